@@ -1,0 +1,29 @@
+//! Tile layouts, thread maps and tensor-core operators, with each invariant as a `const fn`.
+//!
+//! This crate knows nothing of tokens, CUDA text or devices. Use it through `tile-cuda`, which re-exports it.
+
+#![no_std]
+
+mod architecture;
+mod element;
+mod order;
+mod violation;
+
+pub use architecture::Architecture;
+pub use element::{Element, ElementType};
+pub use half::{bf16, f16};
+pub use num_complex::{Complex, Complex32, Complex64};
+pub use order::{ColumnMajor, ColumnMajorInterleaved, MatrixLayout, RowMajor, RowMajorInterleaved};
+pub use violation::{Violation, proven};
+
+/// What only the macro and its output need. Nothing here is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::architecture::Capabilities;
+    pub use crate::order::{Major, Order};
+}
+
+mod sealed {
+    #[allow(unreachable_pub)]
+    pub trait Sealed {}
+}

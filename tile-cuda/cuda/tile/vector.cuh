@@ -1,0 +1,101 @@
+// Elements in registers, packed as they are in memory.
+#pragma once
+
+#include "tile/element.cuh"
+
+namespace tile {
+namespace detail {
+
+// The largest power of two, up to the widest access, that divides `bytes`.
+constexpr int vector_alignment(int bytes) { return (bytes & -bytes) < 16 ? (bytes & -bytes) : 16; }
+
+template <int BYTES>
+using Word = typename Choose<BYTES % 4 == 0, u32, typename Choose<BYTES % 2 == 0, u16, u8>::Type>::Type;
+
+}  // namespace detail
+
+// N elements. Narrow ones share a word, so that they share a register. An element smaller than a byte is a struct
+// whose `u8 bits` holds it in its low bits. An index that is not known at compile time moves the vector to memory.
+template <class T, int N>
+struct alignas(detail::vector_alignment((N * BITS<T> + 7) / 8)) Vector {
+    using Element = T;
+    static constexpr int LENGTH = N;
+    static constexpr int BYTES = (N * BITS<T> + 7) / 8;
+    static constexpr bool PACKED = BITS<T> < 32;
+    using Word = typename detail::Choose<PACKED, detail::Word<BYTES>, T>::Type;
+    static constexpr int WORDS = BYTES / sizeof(Word);
+
+    Word words[WORDS];
+
+    TILE_DEVICE T get(int index) const {
+        if constexpr (PACKED) {
+            const u32 bits = words[index / PER_WORD] >> shift(index) & MASK;
+            return detail::bit_cast<T>(static_cast<detail::Word<sizeof(T)>>(bits));
+        } else {
+            return words[index];
+        }
+    }
+
+    TILE_DEVICE void set(int index, T value) {
+        if constexpr (PACKED) {
+            const u32 bits = detail::bit_cast<detail::Word<sizeof(T)>>(value) & MASK;
+            Word& word = words[index / PER_WORD];
+            word = static_cast<Word>((word & ~(MASK << shift(index))) | bits << shift(index));
+        } else {
+            words[index] = value;
+        }
+    }
+
+    // Elements index * M to index * M + M - 1.
+    template <int M>
+    TILE_DEVICE Vector<T, M> part(int index) const {
+        Vector<T, M> result{};
+        if constexpr (IS_WHOLE_WORDS<M>) {
+            TILE_UNROLL
+            for (int word = 0; word < result.WORDS; ++word) result.words[word] = words[index * result.WORDS + word];
+        } else {
+            TILE_UNROLL
+            for (int element = 0; element < M; ++element) result.set(element, get(index * M + element));
+        }
+        return result;
+    }
+
+    template <int M>
+    TILE_DEVICE void set_part(int index, const Vector<T, M>& value) {
+        if constexpr (IS_WHOLE_WORDS<M>) {
+            TILE_UNROLL
+            for (int word = 0; word < value.WORDS; ++word) words[index * value.WORDS + word] = value.words[word];
+        } else {
+            TILE_UNROLL
+            for (int element = 0; element < M; ++element) set(index * M + element, value.get(element));
+        }
+    }
+
+private:
+    static constexpr int PER_WORD = PACKED ? 8 * sizeof(Word) / BITS<T> : 1;
+    static constexpr u32 MASK = (1u << (PACKED ? BITS<T> : 0)) - 1;
+    template <int M>
+    static constexpr bool IS_WHOLE_WORDS = M % PER_WORD == 0 && detail::SAME<Word, typename Vector<T, M>::Word>;
+
+    static TILE_DEVICE int shift(int index) { return index % PER_WORD * BITS<T>; }
+};
+
+// Each element converted to `To`. Floats round to nearest, ties to even.
+template <class To, class From, int N>
+TILE_DEVICE Vector<To, N> convert(const Vector<From, N>& from) {
+    constexpr bool IN_PAIRS = detail::SAME<From, f32> && N % 2 == 0;
+    Vector<To, N> to{};
+    TILE_UNROLL
+    for (int index = 0; index < N; ++index) {
+        if constexpr (IN_PAIRS && detail::SAME<To, f16>) {
+            if (index % 2 == 0) to.words[index / 2] = detail::pack_f16(from.get(index), from.get(index + 1));
+        } else if constexpr (IN_PAIRS && detail::SAME<To, bf16>) {
+            if (index % 2 == 0) to.words[index / 2] = detail::pack_bf16(from.get(index), from.get(index + 1));
+        } else {
+            to.set(index, static_cast<To>(from.get(index)));
+        }
+    }
+    return to;
+}
+
+}  // namespace tile

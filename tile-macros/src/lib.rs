@@ -1,0 +1,1 @@
+//! The `tile!` macro. Use it through `tile-cuda`.
