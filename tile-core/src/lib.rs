@@ -7,6 +7,7 @@
 mod architecture;
 mod element;
 mod order;
+mod subbyte;
 mod violation;
 
 pub use architecture::Architecture;
@@ -14,6 +15,7 @@ pub use element::{Element, ElementType};
 pub use half::{bf16, f16};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use order::{ColumnMajor, ColumnMajorInterleaved, MatrixLayout, RowMajor, RowMajorInterleaved};
+pub use subbyte::{StorageWord, Subbyte, i2, i4, u1, u2, u4};
 pub use violation::{Violation, proven};
 
 /// What only the macro and its output need. Nothing here is stable.
