@@ -6,13 +6,17 @@
 
 mod architecture;
 mod element;
+mod layout;
+mod operator;
 mod order;
+mod plan;
 mod subbyte;
 mod violation;
 
 pub use architecture::Architecture;
 pub use element::{Element, ElementType};
 pub use half::{bf16, f16};
+pub use layout::{Layout, Swizzle};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use order::{ColumnMajor, ColumnMajorInterleaved, MatrixLayout, RowMajor, RowMajorInterleaved};
 pub use subbyte::{StorageWord, Subbyte, i2, i4, u1, u2, u4};
@@ -22,7 +26,9 @@ pub use violation::{Violation, proven};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::architecture::Capabilities;
+    pub use crate::operator::{Format, Instruction, Operand, Operator};
     pub use crate::order::{Major, Order};
+    pub use crate::plan::*;
 }
 
 mod sealed {

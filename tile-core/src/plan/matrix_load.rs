@@ -1,0 +1,67 @@
+//! How `ldmatrix` brings an operator's fragments from a shared tile.
+
+use super::{Places, ThreadMapPlan};
+use crate::operator::{Operand, Operator};
+use crate::violation::{attempt, require};
+use crate::{Layout, Violation};
+
+/// The lines of one 8x8 matrix.
+const LINES: usize = 8;
+
+/// The loads that give each warp its fragments of A or B, ordered by register, then operator tile, then step of k.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MatrixLoadPlan {
+    /// The 16-byte line that each lane points at in each load.
+    pub lines: ThreadMapPlan,
+    /// How many matrices, and so registers, a load brings.
+    pub matrices: usize,
+    /// Whether the tile's lines run across k.
+    pub transposed: bool,
+    /// How many loads a step of k takes.
+    pub loads_per_step: usize,
+}
+
+impl MatrixLoadPlan {
+    /// For a tile and a warp's part of it, both `[m or n, k]`, where `warps` says where each warp's part starts.
+    /// The operator's shape divides the warp's.
+    pub const fn new(
+        operator: Operator,
+        operand: Operand,
+        [tile, warp]: [[usize; 2]; 2],
+        warps: &Places,
+        transposed: bool,
+    ) -> Result<Self, Violation> {
+        let (element, extent) = (operator.format().element(), operator.extent(operand));
+        let fragment = match operator.fragment(operand) {
+            Some(fragment) if operator.threads() == 32 && !matches!(operand, Operand::C) => fragment,
+            _ => return Err(Violation::new("operator", "ldmatrix loads only A and B of mma.sync", &[])),
+        };
+        let bits = element.bits();
+        require!(bits <= 32, "element", "ldmatrix cannot load {name}; use a thread map"; element.name());
+        require!(
+            !transposed || bits == 16,
+            "layout",
+            "ldmatrix transposes only 16-bit elements, not {name}; make k the contiguous side"; element.name()
+        );
+        // Each register of a fragment is one matrix, which starts where thread 0's share of it does.
+        let values = attempt!(Places::from_indices(&fragment.mode(1), extent));
+        let registers = attempt!(values.pick(&attempt!(Layout::new(&[(operator.registers(operand), 32 / bits)]))));
+        let step = attempt!(registers.then(&attempt!(Places::new(&[(warp[0] / extent[0], [extent[0], 0])]))));
+        let matrices = 1 << if step.count().trailing_zeros() < 2 { step.count().trailing_zeros() } else { 2 };
+        let loads_per_step = step.count() / matrices;
+
+        let line = attempt!(Places::new(&[(LINES, if transposed { [0, 1] } else { [1, 0] })]));
+        // Lanes beyond the last matrix repeat the first ones; the hardware ignores their addresses.
+        let in_load = attempt!(step.pick(&attempt!(Layout::new(&[(matrices, 1), (4 / matrices, 0)]))));
+        let threads = attempt!(attempt!(line.then(&in_load)).then(warps));
+        let loads = attempt!(step.pick(&attempt!(Layout::new(&[(loads_per_step, matrices)]))));
+        let accesses = attempt!(loads.then(&attempt!(Places::new(&[(warp[1] / extent[1], [0, extent[1]])]))));
+        let lines = ThreadMapPlan {
+            shape: if transposed { tile } else { [tile[1], tile[0]] },
+            threads: threads.transposed_if(!transposed),
+            accesses: accesses.transposed_if(!transposed),
+            elements_per_access: ThreadMapPlan::MAX_ACCESS_BITS / bits,
+        };
+        Ok(Self { lines, matrices, transposed, loads_per_step })
+    }
+}

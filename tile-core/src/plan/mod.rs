@@ -1,0 +1,18 @@
+//! The plain values that specs resolve to. The checks, the Rust types and the CUDA printer all read these.
+//!
+//! A plan's fields are open and prove nothing; its `check` does.
+
+mod banks;
+mod fragment;
+mod matrix_load;
+mod places;
+mod shared_tile;
+mod tensor_copy;
+mod thread_map;
+
+pub use fragment::FragmentPlan;
+pub use matrix_load::MatrixLoadPlan;
+pub use places::Places;
+pub use shared_tile::SharedTilePlan;
+pub use tensor_copy::{BoxPlan, DescriptorPlan};
+pub use thread_map::ThreadMapPlan;

@@ -1,0 +1,115 @@
+//! A tile in shared memory.
+
+use super::ThreadMapPlan;
+use crate::violation::{attempt, each, require};
+use crate::{ElementType, Layout, Swizzle, Violation};
+
+/// The element at a place lies at `swizzle(axes[0](contiguous) + axes[1](strided))`, counted in elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SharedTilePlan {
+    /// What it holds.
+    pub element: ElementType,
+    /// The layout of each coordinate.
+    pub axes: [Layout; 2],
+    /// What follows the layout.
+    pub swizzle: Swizzle,
+}
+
+impl SharedTilePlan {
+    /// Unswizzled lines, `pitch` elements apart.
+    pub const fn lines(element: ElementType, shape: [usize; 2], pitch: usize) -> Result<Self, Violation> {
+        let axes = [attempt!(Layout::new(&[(shape[0], 1)])), attempt!(Layout::new(&[(shape[1], pitch)]))];
+        Ok(Self { element, axes, swizzle: Swizzle::NONE })
+    }
+
+    /// Panels of `panel` elements by all the lines, one after another, swizzled as the TMA and `wgmma` expect.
+    /// A panel's line is 16, 32, 64 or 128 bytes.
+    pub const fn panelled(element: ElementType, shape: [usize; 2], panel: usize) -> Result<Self, Violation> {
+        let across = attempt!(Layout::new(&[(panel, 1), (shape[0] / panel, panel * shape[1])]));
+        let axes = [across.coalesce(), attempt!(Layout::new(&[(shape[1], panel)]))];
+        Ok(Self { element, axes, swizzle: attempt!(hardware_swizzle(element, panel * element.bits() / 8)) })
+    }
+
+    /// Its `[contiguous, strided]` extent.
+    pub const fn shape(&self) -> [usize; 2] {
+        [self.axes[0].size(), self.axes[1].size()]
+    }
+
+    /// Where a place lies before the swizzle.
+    pub const fn unswizzled(&self, place: [usize; 2]) -> usize {
+        self.axes[0].offset(place[0]) + self.axes[1].offset(place[1])
+    }
+
+    /// Where a place lies.
+    pub const fn offset(&self, place: [usize; 2]) -> usize {
+        self.swizzle.apply(self.unswizzled(place))
+    }
+
+    /// The bytes that it needs, rounded up so that whatever follows is aligned for any access.
+    pub const fn bytes(&self) -> usize {
+        match Layout::nest(&self.axes) {
+            Ok(layout) => self.swizzle.capacity(&layout).saturating_mul(self.element.bits()).div_ceil(128) * 16,
+            Err(_) => usize::MAX,
+        }
+    }
+
+    /// Proves that `map` stays inside the tile, that each piece of an access is contiguous and aligned, and that a
+    /// thread's offset and an access's offset add, as the generated code assumes.
+    pub const fn check_access(&self, map: &ThreadMapPlan) -> Result<(), Violation> {
+        attempt!(map.check_whole_bytes(self.element));
+        let piece = map.piece(self.element);
+        let pieces = attempt!(super::Places::new(&[(map.elements_per_access / piece, [piece, 0])]));
+        let places = attempt!(attempt!(pieces.then(&map.threads)).then(&map.accesses));
+        let shape = self.shape();
+        let reach = [places.axes[0].cosize() + piece - 1, places.axes[1].cosize()];
+        require!(
+            reach[0] <= shape[0] && reach[1] <= shape[1],
+            "accesses",
+            "an access spans {} by {}, outside the tile of {} by {}; give both the same shape",
+            reach[0],
+            reach[1],
+            shape[0],
+            shape[1]
+        );
+        let (run, step) = self.axes[0].flat_mode(0);
+        require!(
+            piece == 1 || step == 1 && run.is_multiple_of(piece),
+            "accesses",
+            "the tile's lines are not contiguous for the {} elements of an access",
+            piece
+        );
+        each!(axis in 0, 2 => {
+            let offsets = attempt!(self.axes[axis].composition(&places.axes[axis]));
+            each!(mode in 0, offsets.flat_length() => {
+                let stride = offsets.flat_mode(mode).1;
+                require!(
+                    stride.is_multiple_of(piece),
+                    "accesses",
+                    "an access of {} elements starts at element {}, which is not aligned to it; make each line, with \
+                     its padding, a multiple of {}",
+                    piece, stride, piece
+                );
+            });
+        });
+        require!(
+            self.swizzle.bits() == 0 || 1 << self.swizzle.base() >= piece,
+            "swizzle",
+            "a swizzle of base {} tears apart accesses of {} elements; use a base of at least {}",
+            self.swizzle.base() as usize,
+            piece,
+            piece.ilog2() as usize
+        );
+        Ok(())
+    }
+}
+
+/// The swizzle, in elements, of the TMA's and `wgmma`'s mode for lines of `line_bytes`.
+pub(super) const fn hardware_swizzle(element: ElementType, line_bytes: usize) -> Result<Swizzle, Violation> {
+    require!(
+        matches!(line_bytes, 16 | 32 | 64 | 128),
+        "threadblock_shape",
+        "the hardware swizzles lines of 16, 32, 64 or 128 bytes, not {}",
+        line_bytes
+    );
+    Swizzle::new((line_bytes / 16).ilog2(), (128 / element.bits()).ilog2(), 3)
+}

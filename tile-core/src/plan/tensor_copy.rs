@@ -1,0 +1,166 @@
+//! What the TMA and `wgmma` are told about a shared tile. Both compute addresses themselves, by fixed layouts, so each
+//! plan is read off the tile and then proven to give the tile's own offsets.
+
+use super::shared_tile::hardware_swizzle;
+use super::{Places, SharedTilePlan};
+use crate::violation::{attempt, each, require};
+use crate::{Layout, Violation};
+
+/// The lines in one repeat of a hardware swizzle.
+const ATOM_LINES: usize = 8;
+const MAX_BOX_SIDE: usize = 256;
+const FIELD: &str = "threadblock_shape";
+
+/// The boxes in which the TMA fills a shared tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BoxPlan {
+    /// A box, as `[contiguous, strided]`.
+    pub extent: [usize; 2],
+    /// Where each box starts.
+    pub origins: Places,
+    /// The bytes of the swizzle mode; 16 for none.
+    pub swizzle_bytes: usize,
+}
+
+impl BoxPlan {
+    /// The fewest boxes that `sharers` blocks can divide evenly among themselves.
+    pub const fn new(tile: &SharedTilePlan, sharers: usize) -> Result<Self, Violation> {
+        let ([length, lines], panel) = (tile.shape(), tile.unswizzled([0, 1]));
+        each!(cuts in 1, lines / ATOM_LINES + 1 => {
+            let height = lines / cuts;
+            if lines % (cuts * ATOM_LINES) == 0 && height <= MAX_BOX_SIDE && (length / panel * cuts) % sharers == 0 {
+                let origins = attempt!(Places::new(&[(cuts, [0, height]), (length / panel, [panel, 0])]));
+                return Ok(Self { extent: [panel, height], origins, swizzle_bytes: panel * tile.element.bits() / 8 });
+            }
+        });
+        let message = "{} blocks cannot share a tile of {} by {} in boxes of whole groups of 8 lines; use a smaller \
+                       cluster or a larger tile";
+        Err(Violation::new("cluster_shape", message, &[sharers, length, lines]))
+    }
+
+    /// Proves that the boxes fill the tile exactly once, and put each element where the tile's layout has it.
+    pub const fn check(&self, tile: &SharedTilePlan) -> Result<(), Violation> {
+        let [width, height] = self.extent;
+        attempt!(self.origins.check_covers(self.extent, tile.shape(), FIELD));
+        require!(height <= MAX_BOX_SIDE, FIELD, "a TMA box has {} lines, but at most {}", height, MAX_BOX_SIDE);
+        attempt!(check_mode(tile, self.swizzle_bytes, "a TMA box"));
+        let line_bytes = width * tile.element.bits() / 8;
+        require!(
+            line_bytes == self.swizzle_bytes,
+            FIELD,
+            "a TMA box has lines of {} bytes, but its swizzle mode is for {}",
+            line_bytes,
+            self.swizzle_bytes
+        );
+        let dense = [attempt!(Layout::new(&[(width, 1)])), attempt!(Layout::new(&[(height, width)]))];
+        each!(index in 0, self.origins.count() => {
+            let origin = self.origins.at(index);
+            let start = tile.unswizzled(origin);
+            let in_phase = start.is_multiple_of(width * ATOM_LINES);
+            require!(in_phase, FIELD, "TMA box {} starts at element {}, out of phase with its swizzle", index, start);
+            attempt!(check_agrees(tile, origin, &dense, "a TMA box"));
+        });
+        Ok(())
+    }
+}
+
+/// The constant fields of a `wgmma` shared-memory descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DescriptorPlan {
+    /// What one operator reads, as `[contiguous, strided]`.
+    pub extent: [usize; 2],
+    /// Whether the tile's lines run across k.
+    pub transposed: bool,
+    /// The leading-dimension byte offset.
+    pub leading_bytes: usize,
+    /// The stride-dimension byte offset.
+    pub stride_bytes: usize,
+    /// The bytes of the swizzle mode; 16 for none.
+    pub swizzle_bytes: usize,
+}
+
+impl DescriptorPlan {
+    /// For operators that each read `extent` of `tile`.
+    pub const fn new(tile: &SharedTilePlan, extent: [usize; 2], transposed: bool) -> Self {
+        let (panel, bits) = (tile.unswizzled([0, 1]), tile.element.bits());
+        let swizzle_bytes = panel * bits / 8;
+        // An offset that the operator never steps by is ignored, and by convention 16.
+        let panels = if extent[0] > panel { tile.unswizzled([panel, 0]) * bits / 8 } else { 16 };
+        let atoms = if extent[1] > ATOM_LINES { tile.unswizzled([0, ATOM_LINES]) * bits / 8 } else { 16 };
+        let (leading_bytes, stride_bytes) = exchange_offsets(transposed, swizzle_bytes, (panels, atoms));
+        Self { extent, transposed, leading_bytes, stride_bytes, swizzle_bytes }
+    }
+
+    /// The descriptor with an address of 0.
+    pub const fn encoded(&self) -> u64 {
+        let mode = match self.swizzle_bytes {
+            128 => 1,
+            64 => 2,
+            32 => 3,
+            _ => 0,
+        };
+        (self.leading_bytes as u64 / 16) << 16 | (self.stride_bytes as u64 / 16) << 32 | mode << 62
+    }
+
+    /// Proves that an operator at each of `origins` reads each element where the tile's layout has it.
+    pub const fn check(&self, tile: &SharedTilePlan, origins: &Places) -> Result<(), Violation> {
+        attempt!(check_mode(tile, self.swizzle_bytes, "a wgmma descriptor"));
+        let (bits, [length, lines]) = (tile.element.bits(), self.extent);
+        let panel = self.swizzle_bytes * 8 / bits;
+        let (panels, atoms) =
+            exchange_offsets(self.transposed, self.swizzle_bytes, (self.leading_bytes, self.stride_bytes));
+        let run = if length < panel { length } else { panel };
+        let canonical = [
+            attempt!(Layout::new(&[(run, 1), (length / run, panels * 8 / bits)])),
+            attempt!(Layout::new(&[(ATOM_LINES, panel), (lines / ATOM_LINES, atoms * 8 / bits)])),
+        ];
+        each!(index in 0, origins.count() => {
+            let origin = origins.at(index);
+            let start = tile.unswizzled(origin);
+            let in_phase = start % (panel * ATOM_LINES) + run <= panel && (start * bits).is_multiple_of(128);
+            require!(in_phase, FIELD, "a wgmma operand starts at element {}, out of phase with its swizzle", start);
+            attempt!(check_agrees(tile, origin, &canonical, "a wgmma descriptor"));
+        });
+        Ok(())
+    }
+}
+
+/// The leading offset steps between panels and the stride offset between groups of lines, but for one mode.
+const fn exchange_offsets(transposed: bool, swizzle_bytes: usize, (first, second): (usize, usize)) -> (usize, usize) {
+    if transposed && swizzle_bytes == 16 { (second, first) } else { (first, second) }
+}
+
+const fn check_mode(tile: &SharedTilePlan, swizzle_bytes: usize, reader: &'static str) -> Result<(), Violation> {
+    let (wanted, found) = (attempt!(hardware_swizzle(tile.element, swizzle_bytes)), tile.swizzle);
+    require!(
+        wanted.bits() == found.bits() && wanted.base() == found.base() && wanted.shift() == found.shift(),
+        FIELD,
+        "{name} in the {}-byte mode uses swizzle({}, {}, {}), but the tile has swizzle({}, {}, {})",
+        swizzle_bytes,
+        wanted.bits() as usize, wanted.base() as usize, wanted.shift() as usize,
+        found.bits() as usize, found.base() as usize, found.shift().unsigned_abs() as usize; reader
+    );
+    Ok(())
+}
+
+/// The two axes add on both sides, so comparing along each proves the whole block.
+const fn check_agrees(
+    tile: &SharedTilePlan,
+    origin: [usize; 2],
+    hardware: &[Layout; 2],
+    reader: &'static str,
+) -> Result<(), Violation> {
+    each!(axis in 0, 2 => {
+        let start = tile.axes[axis].offset(origin[axis]);
+        each!(step in 0, hardware[axis].size() => {
+            let (wanted, found) = (tile.axes[axis].offset(origin[axis] + step), start + hardware[axis].offset(step));
+            require!(
+                wanted == found,
+                FIELD,
+                "{name} finds step {} of axis {} at element {}, but the tile has it at {}",
+                step, axis, found, wanted; reader
+            );
+        });
+    });
+    Ok(())
+}
