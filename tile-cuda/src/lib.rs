@@ -1,3 +1,38 @@
 //! Tensor-core kernels from tile layouts that are checked at compile time.
 
+// The kernels that call the launch interface are still to come.
+#![allow(dead_code)]
+
+mod cache;
+pub mod cudarc_0_19;
+mod device;
+mod error;
+mod function;
+mod gpu;
+mod headers;
+mod memory;
+mod nvrtc;
+mod stream;
+mod tensor_map;
+
+pub use device::Device;
+pub use error::{Error, ErrorKind, Result};
+pub use memory::{Buffer, Matrix, MatrixMut, Slice, SliceMut};
+pub use stream::Stream;
 pub use tile_core::*;
+
+/// What a program that declares and launches kernels needs.
+pub mod prelude {
+    pub use crate::{Architecture, Buffer, Device, Matrix, MatrixMut, Stream};
+    pub use crate::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
+    pub use crate::{Complex, Complex32, Complex64, bf16, f16};
+}
+
+/// What only the macro's output and this project's tests need. Nothing here is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use tile_core::__private::*;
+
+    pub use crate::headers::HEADERS;
+    pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
+}

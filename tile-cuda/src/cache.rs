@@ -1,0 +1,76 @@
+//! Compiled kernels, kept on disk between runs.
+//!
+//! An entry is a file that holds a compiler's output and then a checksum. The cache only saves time, so whatever goes
+//! wrong with it is treated as a miss.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
+use std::{env, fs};
+
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use crate::Result;
+use crate::headers::HEADERS;
+
+type Hash = [u8; 32];
+
+/// The output of `build`, which is only called if no sound entry has this `key`.
+///
+/// The key must hold all that the output depends on, apart from the device headers.
+pub(crate) fn get_or_build(extension: &str, key: &[&[u8]], build: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    static HEADERS_HASH: LazyLock<Hash> =
+        LazyLock::new(|| hash(HEADERS.iter().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()])));
+
+    let Some(folder) = folder() else { return build() };
+    let key = hash(key.iter().copied().chain([&HEADERS_HASH[..]]));
+    let name: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
+    let path = folder.join(name).with_extension(extension);
+    if let Some(output) = read(&path, &key) {
+        return Ok(output);
+    }
+    let output = build()?;
+    let _ = write(&folder, &path, &key, &output);
+    Ok(output)
+}
+
+/// What tells one version of a compiler from another without running it, which would take longer than a cached load.
+pub(crate) fn fingerprint(compiler: &Path) -> io::Result<String> {
+    let metadata = fs::metadata(compiler)?;
+    let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    Ok(format!("{} {} {modified:?}", fs::canonicalize(compiler)?.display(), metadata.len()))
+}
+
+fn folder() -> Option<PathBuf> {
+    match env::var_os("TILE_CACHE_DIR") {
+        Some(folder) if !folder.is_empty() => Some(folder.into()),
+        _ => Some(dirs::cache_dir()?.join("tile-cuda")),
+    }
+}
+
+fn read(path: &Path, key: &Hash) -> Option<Vec<u8>> {
+    let mut output = fs::read(path).ok()?;
+    let checksum = output.split_off(output.len().checked_sub(size_of::<Hash>())?);
+    (checksum == hash([&key[..], &output])).then_some(output)
+}
+
+/// Renames a finished file into place, so that no reader sees half of one.
+fn write(folder: &Path, path: &Path, key: &Hash, output: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(output)?;
+    file.write_all(&hash([&key[..], output]))?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Hash {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().into()
+}

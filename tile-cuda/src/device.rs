@@ -1,0 +1,143 @@
+//! Where kernels run.
+
+use std::{env, fmt};
+
+use crate::function::{Function, Source};
+use crate::stream::Queue;
+use crate::tensor_map::{TensorMap, TensorMapSpec};
+use crate::{Architecture, Error, ErrorKind, Result, Stream, gpu};
+
+/// A GPU, or the emulator of one. Clones are handles to the same device.
+#[derive(Clone)]
+pub struct Device {
+    pub(crate) backend: Backend,
+}
+
+#[derive(Clone)]
+pub(crate) enum Backend {
+    Gpu(gpu::Device),
+}
+
+/// Equal for devices that can use each other's memory and functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DeviceId {
+    Gpu { ordinal: usize, context: usize },
+}
+
+impl Device {
+    /// The GPU of that number, counting from 0, in the context that CUDA's runtime and other libraries share.
+    ///
+    /// Fails if there is no driver or no such GPU, or if it is older than sm_80.
+    pub fn gpu(ordinal: usize) -> Result<Self> {
+        Ok(Self { backend: Backend::Gpu(gpu::Device::open(ordinal)?) })
+    }
+
+    /// The device that the environment variable `TILE_DEVICE` names, or GPU 0 if it is not set.
+    ///
+    /// See [`from_name`](Self::from_name) for its values.
+    pub fn from_env() -> Result<Self> {
+        match env::var_os("TILE_DEVICE") {
+            Some(name) if !name.is_empty() => {
+                Self::from_name(&name.to_string_lossy()).map_err(|error| error.about("TILE_DEVICE"))
+            }
+            _ => Self::gpu(0),
+        }
+    }
+
+    /// The device named `gpu`, `gpu:N`, `emulator` (of sm_90a) or `emulator:ARCHITECTURE`.
+    pub fn from_name(name: &str) -> Result<Self> {
+        let unknown = || {
+            let architectures = Architecture::ALL.iter().map(|known| known.name()).collect::<Vec<_>>().join(", ");
+            Error::argument(format!(
+                "{name:?} names no device; use gpu, gpu:N, emulator, or emulator:ARCHITECTURE with one of \
+                 {architectures}"
+            ))
+        };
+        match name.split_once(':') {
+            None if name == "gpu" => Self::gpu(0),
+            Some(("gpu", ordinal)) => Self::gpu(ordinal.parse().map_err(|_| unknown())?),
+            _ => Err(unknown()),
+        }
+    }
+
+    /// The architecture whose plans this device runs.
+    ///
+    /// For a GPU that [`Architecture`] does not list, this is the nearest one that multiplies with `mma.sync`.
+    pub fn architecture(&self) -> Architecture {
+        match &self.backend {
+            Backend::Gpu(gpu) => gpu.architecture(),
+        }
+    }
+
+    /// How many multiprocessors it has.
+    pub fn multiprocessors(&self) -> usize {
+        match &self.backend {
+            Backend::Gpu(gpu) => gpu.multiprocessors(),
+        }
+    }
+
+    /// Its model, such as `NVIDIA H100 80GB HBM3`.
+    pub fn name(&self) -> &str {
+        match &self.backend {
+            Backend::Gpu(gpu) => gpu.name(),
+        }
+    }
+
+    /// A new stream, whose work can overlap that of the others.
+    pub fn stream(&self) -> Result<Stream> {
+        let queue = match &self.backend {
+            Backend::Gpu(gpu) => Queue::Gpu(gpu.stream()?),
+        };
+        Ok(Stream { device: self.clone(), queue })
+    }
+
+    pub(crate) fn id(&self) -> DeviceId {
+        match &self.backend {
+            Backend::Gpu(gpu) => gpu::id(gpu.context()),
+        }
+    }
+
+    /// Compiles a kernel, or takes it from the cache, and readies it for launches.
+    pub(crate) fn load(&self, source: &Source<'_>) -> Result<Function> {
+        let architecture = self.architecture();
+        let offered = architecture.capabilities().shared_bytes;
+        if source.shared_bytes > offered {
+            let (name, needed) = (source.name, source.shared_bytes);
+            let message = format!("{name} needs {needed} bytes of shared memory, but {architecture} has {offered}");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        match &self.backend {
+            Backend::Gpu(gpu) => gpu::Function::load(gpu, source).map(Function::Gpu),
+        }
+    }
+
+    pub(crate) fn encode_tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap> {
+        match &self.backend {
+            Backend::Gpu(gpu) => gpu::encode_tensor_map(gpu, spec),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Device({}, {})", self.name(), self.architecture())
+    }
+}
+
+impl DeviceId {
+    /// Fails unless `self`, the device of `subject`, is the device of the stream.
+    pub(crate) fn expect(self, of_stream: Self, subject: impl fmt::Display) -> Result<()> {
+        if self == of_stream {
+            return Ok(());
+        }
+        Err(Error::argument(format!("{subject} is on {self}, but the stream is on {of_stream}")))
+    }
+}
+
+impl fmt::Display for DeviceId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gpu { ordinal, context } => write!(formatter, "GPU {ordinal} (context {context:#x})"),
+        }
+    }
+}

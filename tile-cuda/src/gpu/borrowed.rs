@@ -1,0 +1,110 @@
+//! The caller's cudarc memory, which takes part in cudarc's own tracking of streams.
+
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, SyncOnDrop};
+
+use super::stream::is_capturing;
+use crate::{Error, ErrorKind, Result};
+
+/// cudarc's `DevicePtr` without its element type. Public only to seal the traits of the conversions.
+#[allow(unreachable_pub)]
+pub trait Tracked: Send + Sync {
+    /// The stream that allocated it.
+    fn home(&self) -> &CudaStream;
+    fn bytes(&self) -> usize;
+    fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
+}
+
+/// cudarc's `DevicePtrMut` without its element type.
+#[allow(unreachable_pub)]
+pub trait TrackedMut: Tracked {
+    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> SyncOnDrop<'a>;
+}
+
+macro_rules! tracked {
+    ($($type:ty),*) => {$(
+        impl<E: Send + Sync> Tracked for $type {
+            fn home(&self) -> &CudaStream {
+                cudarc::driver::DeviceSlice::stream(self)
+            }
+
+            fn bytes(&self) -> usize {
+                cudarc::driver::DeviceSlice::num_bytes(self)
+            }
+
+            fn read<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+                self.device_ptr(stream)
+            }
+        }
+    )*};
+}
+
+tracked!(CudaSlice<E>, CudaView<'_, E>, CudaViewMut<'_, E>);
+
+impl<E: Send + Sync> TrackedMut for CudaSlice<E> {
+    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> SyncOnDrop<'a> {
+        self.device_ptr_mut(stream).1
+    }
+}
+
+impl<E: Send + Sync> TrackedMut for CudaViewMut<'_, E> {
+    fn write<'a>(&'a mut self, stream: &'a CudaStream) -> SyncOnDrop<'a> {
+        self.device_ptr_mut(stream).1
+    }
+}
+
+/// A borrow of cudarc memory. An exclusive one is a pointer, since a `SliceMut` lends copies of it for reading.
+#[derive(Clone, Copy)]
+pub(crate) enum Borrowed<'a> {
+    Shared(&'a dyn Tracked),
+    Exclusive(NonNull<dyn TrackedMut + 'a>, PhantomData<&'a ()>),
+}
+
+// SAFETY: it stands for a reference to a value that is `Send` and `Sync`.
+unsafe impl Send for Borrowed<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Borrowed<'_> {}
+
+impl<'a> Borrowed<'a> {
+    pub(crate) fn exclusive(memory: &'a mut (dyn TrackedMut + 'a)) -> Self {
+        Self::Exclusive(NonNull::from(memory), PhantomData)
+    }
+
+    /// The address of `memory`, which cudarc gives out only as part of a use on a stream.
+    pub(crate) fn address(memory: &dyn Tracked) -> Result<u64> {
+        refuse_tracked_capture(memory.home())?;
+        let (address, guard) = memory.read(memory.home());
+        // Nothing was queued, so there is nothing for the guard to record.
+        std::mem::forget(guard);
+        Ok(address)
+    }
+
+    /// Makes `stream` wait for conflicting uses. Dropping the guard marks the end of this one.
+    ///
+    /// # Safety
+    ///
+    /// If it `writes`, no other copy of the borrow may be in use while the guard lives.
+    pub(super) unsafe fn acquire(self, stream: &'a CudaStream, writes: bool) -> Result<SyncOnDrop<'a>> {
+        refuse_tracked_capture(stream)?;
+        Ok(match self {
+            Self::Shared(memory) => memory.read(stream).1,
+            // SAFETY: it came from an exclusive borrow for `'a`, of which this is the only copy in use.
+            Self::Exclusive(mut memory, _) if writes => unsafe { memory.as_mut() }.write(stream),
+            // SAFETY: it came from a borrow for `'a`, and while one copy reads none writes.
+            Self::Exclusive(memory, _) => unsafe { memory.as_ref() }.read(stream).1,
+        })
+    }
+}
+
+fn refuse_tracked_capture(stream: &CudaStream) -> Result<()> {
+    if stream.context().is_managing_stream_synchronization() && is_capturing(stream)? {
+        return Err(Error::new(
+            ErrorKind::Capture,
+            "cudarc's event tracking waits on events from outside the graph capture; call \
+             `CudaContext::disable_event_tracking` before allocating the slices that a captured launch uses",
+        ));
+    }
+    Ok(())
+}

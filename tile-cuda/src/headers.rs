@@ -1,0 +1,16 @@
+//! The device headers, which compilers are given from memory.
+
+macro_rules! headers {
+    ($($file:literal,)*) => {
+        /// Each header's name, as `#include` spells it, and its text.
+        pub const HEADERS: &[(&str, &str)] =
+            &[$((concat!("tile/", $file), include_str!(concat!("../cuda/tile/", $file)))),*];
+    };
+}
+
+headers! {
+    "element.cuh",
+    "matrix.cuh",
+    "ptx.cuh",
+    "vector.cuh",
+}

@@ -1,0 +1,124 @@
+//! Queues of copies and launches.
+
+use std::fmt;
+
+use bytemuck::Zeroable;
+
+use crate::function::{Function, Launch};
+use crate::memory::{Allocation, storage_len};
+use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut, gpu};
+
+/// A queue of work on a device, done in order. Clones are handles to the same queue.
+///
+/// A buffer can move between streams: each use of it waits for the earlier uses that it conflicts with.
+#[derive(Clone)]
+pub struct Stream {
+    pub(crate) device: Device,
+    pub(crate) queue: Queue,
+}
+
+#[derive(Clone)]
+pub(crate) enum Queue {
+    Gpu(gpu::Stream),
+}
+
+impl Stream {
+    /// The device that does this stream's work.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// A new buffer of `len` zeros.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        let bytes = Buffer::<T>::allocation_bytes(len)?;
+        let allocation = match &self.queue {
+            Queue::Gpu(stream) => Allocation::Gpu(gpu::Allocation::zeros(stream, bytes)?),
+        };
+        Ok(Buffer::new(allocation, self.device.id(), len))
+    }
+
+    /// A new buffer that holds a copy of `elements`.
+    pub fn upload<T: Element<Storage = T>>(&self, elements: &[T]) -> Result<Buffer<T>> {
+        self.upload_packed(elements, elements.len())
+    }
+
+    /// A new buffer of `len` elements, copied from the `storage` that they are packed in.
+    pub fn upload_packed<T: Element>(&self, storage: &[T::Storage], len: usize) -> Result<Buffer<T>> {
+        expect_storage::<T>(storage, len)?;
+        let mut buffer = self.zeros(len)?;
+        self.upload_into::<T>(storage, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Overwrites a buffer, or a slice of one, with as many elements from `storage`.
+    pub fn upload_into<'a, T: Element>(&self, storage: &[T::Storage], to: impl Into<SliceMut<'a, T>>) -> Result<()> {
+        let mut to = to.into();
+        expect_storage::<T>(storage, to.len())?;
+        to.expect_whole_bytes()?;
+        let to = to.operand("the destination");
+        to.device().expect(self.device.id(), to.name)?;
+        let bytes = bytemuck::cast_slice(storage);
+        match &self.queue {
+            _ if bytes.is_empty() => Ok(()),
+            // SAFETY: `to` has room for the bytes, as checked above.
+            Queue::Gpu(stream) => unsafe { stream.upload(bytes, &to) },
+        }
+    }
+
+    /// Waits for the stream, and copies a buffer or a slice of one to the host.
+    ///
+    /// Elements smaller than a byte stay packed.
+    pub fn download<'a, T: Element>(&self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T::Storage>> {
+        let from = from.into();
+        let mut storage = vec![T::Storage::zeroed(); storage_len::<T>(from.len())];
+        let from = from.operand("the source");
+        from.device().expect(self.device.id(), from.name)?;
+        let bytes = bytemuck::cast_slice_mut(&mut storage);
+        match &self.queue {
+            _ if bytes.is_empty() => self.synchronize()?,
+            // SAFETY: `bytes` was sized to match `from`.
+            Queue::Gpu(stream) => unsafe { stream.download(&from, bytes)? },
+        }
+        Ok(storage)
+    }
+
+    /// Waits until all the work on the stream is done. A kernel's fault is reported here at the latest.
+    pub fn synchronize(&self) -> Result<()> {
+        match &self.queue {
+            Queue::Gpu(stream) => stream.synchronize(),
+        }
+    }
+
+    /// Queues a launch, after the work on other streams that its operands must wait for.
+    ///
+    /// # Safety
+    ///
+    /// `launch.parameters` must be a value of the kernel's parameter type, with which the kernel reads only within the
+    /// operands and writes only within the writable ones.
+    pub(crate) unsafe fn enqueue(&self, function: &Function, launch: &Launch<'_>) -> Result<()> {
+        let device = self.device.id();
+        function.device().expect(device, format_args!("the kernel {}", function.name()))?;
+        for operand in launch.operands {
+            operand.device().expect(device, format_args!("argument `{}` of {}", operand.name, function.name()))?;
+        }
+        match (&self.queue, function) {
+            _ if launch.blocks.contains(&0) => Ok(()),
+            // SAFETY: the caller vouches for the parameters, and all is on this device.
+            (Queue::Gpu(stream), Function::Gpu(function)) => unsafe { function.launch(stream, launch) },
+        }
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Stream").field(&self.device).finish()
+    }
+}
+
+fn expect_storage<T: Element>(storage: &[T::Storage], len: usize) -> Result<()> {
+    let (given, needed) = (storage.len(), storage_len::<T>(len));
+    if given == needed {
+        return Ok(());
+    }
+    Err(Error::argument(format!("{len} elements of {} need a host slice of length {needed}, not {given}", T::TYPE)))
+}
