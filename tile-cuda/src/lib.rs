@@ -12,6 +12,7 @@ mod gpu;
 mod headers;
 mod memory;
 mod nvrtc;
+mod spec;
 mod stream;
 mod tensor_map;
 
@@ -23,16 +24,18 @@ pub use tile_core::*;
 
 /// What a program that declares and launches kernels needs.
 pub mod prelude {
-    pub use crate::{Architecture, Buffer, Device, Matrix, MatrixMut, Stream};
+    pub use crate::{Architecture, Buffer, Device, Matrix, MatrixMut, Stream, tile};
     pub use crate::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
-    pub use crate::{Complex, Complex32, Complex64, bf16, f16};
+    pub use crate::{Complex, Complex32, Complex64, bf16, f16, i2, i4, u1, u2, u4};
 }
 
 /// What only the macro's output and this project's tests need. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
     pub use tile_core::__private::*;
+    pub use tile_macros::expand_tile;
 
     pub use crate::headers::HEADERS;
     pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
+    pub use crate::spec::{ResolvesTo, assert_resolves_to};
 }

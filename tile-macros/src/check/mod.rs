@@ -1,0 +1,31 @@
+//! Proves a plan sound, by the invariants of `tile-core` and by the exhaustive checks that are too slow for rustc.
+
+use tile_core::Violation;
+
+use crate::plan::Plan;
+
+/// A mistake, and the field to report it on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fault {
+    pub(crate) field: String,
+    pub(crate) message: String,
+}
+
+impl Fault {
+    pub(crate) fn new(field: &str, message: impl Into<String>) -> Self {
+        Self { field: field.to_owned(), message: message.into() }
+    }
+}
+
+impl From<Violation> for Fault {
+    fn from(violation: Violation) -> Self {
+        Self::new(violation.field(), violation.to_string())
+    }
+}
+
+/// The plan's independent faults.
+pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
+    match plan {
+        Plan::Gemm(_) => Vec::new(),
+    }
+}

@@ -1,0 +1,61 @@
+//! Prints CUDA. Each kind has a file that prints its definition; this one makes a source of it.
+
+pub(crate) mod names;
+mod writer;
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::rc::Rc;
+
+pub(crate) use self::writer::Writer;
+use crate::plan::{Plan, Spec};
+
+/// Prints the item under the name `names::item(spec)`.
+fn definition(out: &mut Writer, spec: &Spec) {
+    match &spec.plan {
+        Plan::Gemm(_) => out.include("tile/matrix.cuh"),
+    }
+}
+
+/// The text of each item alone, by its name.
+pub(crate) struct Sources(HashMap<String, String>);
+
+impl Sources {
+    pub(crate) fn print(specs: &[Rc<Spec>]) -> Self {
+        Self(specs.iter().map(|spec| (spec.header.text(), section(spec))).collect())
+    }
+
+    /// The item's text after that of everything it depends on.
+    pub(crate) fn of(&self, spec: &Spec) -> String {
+        let mut names = Vec::new();
+        in_dependency_order(spec, &mut names);
+        names.iter().map(|name| self.0[name].as_str()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn in_dependency_order(spec: &Spec, names: &mut Vec<String>) {
+    let name = spec.header.text();
+    if !names.contains(&name) {
+        spec.dependencies.iter().for_each(|dependency| in_dependency_order(dependency, names));
+        names.push(name);
+    }
+}
+
+fn section(spec: &Spec) -> String {
+    let name = names::item(spec);
+    let mut out = Writer::default();
+    spec.header.docs.iter().for_each(|docs| out.comment(docs));
+    definition(&mut out, spec);
+    if let Some(alias) = names::alias(spec) {
+        out.line(format_args!("using {alias} = {name};"));
+    }
+    guarded(&name, &out.finish())
+}
+
+/// Lets `text` appear twice in a source. Different texts of one name are both kept, and clash as they should.
+pub(crate) fn guarded(name: &str, text: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(text.as_bytes());
+    let guard = format!("TILE_{:016X}_{name}", hasher.finish());
+    format!("#ifndef {guard}\n#define {guard}\n{text}#endif\n")
+}

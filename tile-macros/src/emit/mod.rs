@@ -1,0 +1,4 @@
+//! Checked plans to source. Nothing here can fail.
+
+pub(crate) mod cuda;
+pub(crate) mod rust;

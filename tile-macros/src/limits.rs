@@ -1,0 +1,14 @@
+//! The limits of a spec, which docs/specs.md states. They bound the macro's time and its stack.
+
+/// The largest integer in a field, so that a product of three cannot overflow.
+pub(crate) const INTEGER: usize = 1 << 20;
+/// Items and constants in one invocation.
+pub(crate) const DECLARATIONS: usize = 512;
+/// Entries in a list, fields in braces, or operands in an expression.
+pub(crate) const ENTRIES: usize = 256;
+/// Brackets within brackets, and references that lead to references.
+pub(crate) const NESTING: usize = 32;
+/// Characters in a name or a number.
+pub(crate) const WORD: usize = 128;
+/// Distinct `cfg` predicates in one invocation. Each uses one level of rustc's recursion limit.
+pub(crate) const PREDICATES: usize = 32;

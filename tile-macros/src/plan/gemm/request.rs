@@ -1,0 +1,44 @@
+//! The fields of a `Gemm`, as the user gave them.
+
+use tile_core::__private::Order;
+use tile_core::{Architecture, ElementType};
+
+use crate::plan::{Fields, Reader};
+use crate::report::Outcome;
+
+/// What is `None` is left to the planner.
+#[derive(Clone, Debug)]
+pub(crate) struct GemmRequest {
+    pub(crate) a: (ElementType, Order),
+    pub(crate) b: (ElementType, Order),
+    pub(crate) d: (ElementType, Order),
+    pub(crate) threadblock_shape: Option<[usize; 3]>,
+    pub(crate) warp_shape: Option<[usize; 3]>,
+    pub(crate) operator_shape: Option<[usize; 3]>,
+    pub(crate) cluster_shape: Option<[usize; 2]>,
+    pub(crate) stages: Option<usize>,
+    pub(crate) architectures: Option<Vec<Architecture>>,
+}
+
+impl GemmRequest {
+    pub(crate) fn read(fields: &mut Fields) -> Outcome<Self> {
+        let [a, b, d] = ["a", "b", "d"].map(|name| fields.required(name, Reader::matrix));
+        let [threadblock_shape, warp_shape, operator_shape] =
+            ["threadblock_shape", "warp_shape", "operator_shape"].map(|name| fields.optional(name, Reader::shape));
+        let cluster_shape = fields.optional("cluster_shape", Reader::shape);
+        let stages = fields.optional("stages", Reader::size);
+        let architectures = fields.optional("architectures", Reader::architectures);
+        fields.finish()?;
+        Ok(Self {
+            a: a?,
+            b: b?,
+            d: d?,
+            threadblock_shape: threadblock_shape?,
+            warp_shape: warp_shape?,
+            operator_shape: operator_shape?,
+            cluster_shape: cluster_shape?,
+            stages: stages?,
+            architectures: architectures?,
+        })
+    }
+}
