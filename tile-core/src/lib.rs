@@ -4,22 +4,34 @@
 
 #![no_std]
 
+mod aligned;
 mod architecture;
+pub mod complex;
 mod element;
 mod layout;
 mod operator;
 mod order;
 mod plan;
 mod subbyte;
+mod tensor;
+mod transpose;
+mod vector;
 mod violation;
 
+pub use aligned::{Align, AlignedStorage, Alignment};
 pub use architecture::Architecture;
 pub use element::{Element, ElementType};
 pub use half::{bf16, f16};
 pub use layout::{Layout, Swizzle};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use order::{ColumnMajor, ColumnMajorInterleaved, MatrixLayout, RowMajor, RowMajorInterleaved};
-pub use subbyte::{StorageWord, Subbyte, i2, i4, u1, u2, u4};
+pub use subbyte::{
+    PackedIter, PackedSlice, PackedSliceMut, StorageWord, Subbyte, SubbyteMut, SubbyteRef, WritableWord,
+};
+pub use subbyte::{i2, i4, u1, u2, u4};
+pub use tensor::TensorNCxHWx;
+pub use transpose::{TransposeStrategy, TransposeVectors};
+pub use vector::{Vector, VectorElement};
 pub use violation::{Violation, proven};
 
 /// What only the macro and its output need. Nothing here is stable.
@@ -29,6 +41,7 @@ pub mod __private {
     pub use crate::operator::{Format, Instruction, Operand, Operator};
     pub use crate::order::{Major, Order};
     pub use crate::plan::*;
+    pub use crate::transpose::{TransposeBlock, TransposePlan, TransposeStep};
 }
 
 mod sealed {

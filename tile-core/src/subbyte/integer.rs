@@ -1,5 +1,6 @@
 //! Integers of 4, 2 and 1 bits.
 
+use core::cell::Cell;
 use core::cmp::Ordering;
 use core::fmt;
 
@@ -73,7 +74,7 @@ macro_rules! subbyte_integer {
             }
 
             fn write(self, storage: &mut [u8], index: usize) {
-                word::write(storage, index, self);
+                word::write(Cell::from_mut(storage).as_slice_of_cells(), index, self);
             }
         }
 

@@ -1,21 +1,41 @@
 //! Where a packed element lies in its storage.
 
-use bytemuck::Pod;
+use core::cell::Cell;
 
 use super::Subbyte;
 use crate::sealed::Sealed;
 
-/// A word that holds packed elements, the first in its lowest bits: `u8`, `u16`, `u32` or `u64`.
-pub trait StorageWord: Sealed + Pod + Into<u64> + Send + Sync {
+/// A word that holds packed elements, the first in its lowest bits: `u8`, `u16`, `u32` or `u64`, or a [`Cell`] of one.
+pub trait StorageWord: Sealed {
     #[doc(hidden)]
-    fn truncate(bits: u64) -> Self;
+    fn load(&self) -> u64;
+}
+
+/// A [`StorageWord`] that can be written through a shared reference: a [`Cell`].
+pub trait WritableWord: StorageWord {
+    #[doc(hidden)]
+    fn store(&self, bits: u64);
 }
 
 macro_rules! storage_words {
     ($($word:ty),*) => {$(
         impl StorageWord for $word {
-            fn truncate(bits: u64) -> Self {
-                bits as Self
+            fn load(&self) -> u64 {
+                (*self).into()
+            }
+        }
+
+        impl Sealed for Cell<$word> {}
+
+        impl StorageWord for Cell<$word> {
+            fn load(&self) -> u64 {
+                self.get().into()
+            }
+        }
+
+        impl WritableWord for Cell<$word> {
+            fn store(&self, bits: u64) {
+                self.set(bits as $word);
             }
         }
     )*};
@@ -34,11 +54,11 @@ pub(super) const fn locate<T: Subbyte, W: StorageWord>(index: usize) -> (usize, 
 
 pub(super) fn read<T: Subbyte, W: StorageWord>(words: &[W], index: usize) -> T {
     let (word, place) = locate::<T, W>(index);
-    T::from_bits((words[word].into() >> (place * T::TYPE.bits())) as u8)
+    T::from_bits((words[word].load() >> (place * T::TYPE.bits())) as u8)
 }
 
-pub(super) fn write<T: Subbyte, W: StorageWord>(words: &mut [W], index: usize, value: T) {
+pub(super) fn write<T: Subbyte, W: WritableWord>(words: &[W], index: usize, value: T) {
     let (word, place) = locate::<T, W>(index);
     let changed = read::<T, W>(words, index).to_bits() ^ value.to_bits();
-    words[word] = W::truncate(words[word].into() ^ (u64::from(changed) << (place * T::TYPE.bits())));
+    words[word].store(words[word].load() ^ (u64::from(changed) << (place * T::TYPE.bits())));
 }

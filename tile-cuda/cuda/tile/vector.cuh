@@ -6,8 +6,9 @@
 namespace tile {
 namespace detail {
 
-// The largest power of two, up to the widest access, that divides `bytes`.
-constexpr int vector_alignment(int bytes) { return (bytes & -bytes) < 16 ? (bytes & -bytes) : 16; }
+// The largest power of two, up to the widest access, that divides `BYTES`.
+template <int BYTES>
+inline constexpr int VECTOR_ALIGNMENT = (BYTES & -BYTES) < 16 ? (BYTES & -BYTES) : 16;
 
 template <int BYTES>
 using Word = typename Choose<BYTES % 4 == 0, u32, typename Choose<BYTES % 2 == 0, u16, u8>::Type>::Type;
@@ -17,7 +18,7 @@ using Word = typename Choose<BYTES % 4 == 0, u32, typename Choose<BYTES % 2 == 0
 // N elements. Narrow ones share a word, so that they share a register. An element smaller than a byte is a struct
 // whose `u8 bits` holds it in its low bits. An index that is not known at compile time moves the vector to memory.
 template <class T, int N>
-struct alignas(detail::vector_alignment((N * BITS<T> + 7) / 8)) Vector {
+struct alignas(detail::VECTOR_ALIGNMENT<(N * BITS<T> + 7) / 8>) Vector {
     using Element = T;
     static constexpr int LENGTH = N;
     static constexpr int BYTES = (N * BITS<T> + 7) / 8;
