@@ -9,8 +9,12 @@ macro_rules! headers {
 }
 
 headers! {
+    "aligned.cuh",
+    "complex.cuh",
     "element.cuh",
     "matrix.cuh",
     "ptx.cuh",
+    "subbyte.cuh",
+    "transpose.cuh",
     "vector.cuh",
 }

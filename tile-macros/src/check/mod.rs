@@ -26,6 +26,7 @@ impl From<Violation> for Fault {
 /// The plan's independent faults.
 pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
     match plan {
+        Plan::TransposeVectors(_) => Vec::new(),
         Plan::Gemm(_) => Vec::new(),
     }
 }

@@ -5,6 +5,7 @@ mod fields;
 pub(crate) mod gemm;
 mod reader;
 mod scope;
+mod transpose;
 mod types;
 
 use std::rc::Rc;
@@ -49,6 +50,7 @@ macro_rules! kinds {
 
 kinds! {
     Gemm(gemm::GemmPlan) = gemm::plan,
+    TransposeVectors(tile_core::__private::TransposePlan) = transpose::plan,
 }
 
 impl Kind {

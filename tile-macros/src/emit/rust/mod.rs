@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod library;
+mod transpose;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -25,9 +26,10 @@ pub(crate) fn expansion(library: &TokenStream, resolved: &Resolved, sources: &So
 }
 
 /// The item's type. `cuda` is its whole source, for its constant `CUDA`.
-fn item(_library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
+fn item(library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
     let Header { attributes, visibility, name, .. } = &spec.header;
     match &spec.plan {
+        Plan::TransposeVectors(plan) => transpose::print(library, &spec.header, plan, cuda),
         Plan::Gemm(_) => quote! {
             #attributes #visibility struct #name;
             impl #name {

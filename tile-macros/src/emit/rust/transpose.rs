@@ -1,0 +1,36 @@
+//! A register transpose: a name for one `TransposeVectors` of `tile-core`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use tile_core::__private::TransposePlan;
+
+use super::Library;
+use crate::parse::Header;
+
+pub(super) fn print(library: &Library, header: &Header, plan: &TransposePlan, cuda: &str) -> TokenStream {
+    let Header { attributes, visibility, name, .. } = header;
+    let (element, nx, ny) = (library.element(plan.element), plan.nx, plan.ny);
+    let transpose = quote!(#library::TransposeVectors::<#element, #nx, #ny>);
+    quote! {
+        #attributes #visibility struct #name;
+
+        #[allow(dead_code)]
+        impl #name {
+            /// The CUDA source.
+            pub const CUDA: &'static str = #cuda;
+            /// The number of input vectors, and the length of an output vector.
+            pub const NX: ::core::primitive::usize = #transpose::NX;
+            /// The length of an input vector, and the number of output vectors.
+            pub const NY: ::core::primitive::usize = #transpose::NY;
+            /// How the elements move.
+            pub const STRATEGY: #library::TransposeStrategy = #transpose::STRATEGY;
+            /// The `prmt` instructions that the strategy issues.
+            pub const PERMUTES: ::core::primitive::usize = #transpose::PERMUTES;
+
+            /// The vectors for which `output[y][x] == input[x][y]`.
+            pub fn apply(input: &[[#element; #ny]; #nx]) -> [[#element; #nx]; #ny] {
+                #transpose::apply(input)
+            }
+        }
+    }
+}
