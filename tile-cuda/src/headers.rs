@@ -12,6 +12,7 @@ headers! {
     "aligned.cuh",
     "complex.cuh",
     "element.cuh",
+    "kernel.cuh",
     "matrix.cuh",
     "ptx.cuh",
     "subbyte.cuh",

@@ -5,6 +5,7 @@
 
 mod cache;
 pub mod cudarc_0_19;
+mod custom;
 mod device;
 mod error;
 mod function;
@@ -16,6 +17,7 @@ mod spec;
 mod stream;
 mod tensor_map;
 
+pub use custom::CustomKernel;
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
 pub use memory::{Buffer, Matrix, MatrixMut, Slice, SliceMut};
@@ -24,7 +26,7 @@ pub use tile_core::*;
 
 /// What a program that declares and launches kernels needs.
 pub mod prelude {
-    pub use crate::{Architecture, Buffer, Device, Matrix, MatrixMut, Stream, tile};
+    pub use crate::{Architecture, Buffer, CustomKernel, Device, Matrix, MatrixMut, Stream, tile};
     pub use crate::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
     pub use crate::{Complex, Complex32, Complex64, bf16, f16, i2, i4, u1, u2, u4};
 }
@@ -35,7 +37,9 @@ pub mod __private {
     pub use tile_core::__private::*;
     pub use tile_macros::expand_tile;
 
+    pub use crate::custom::{CustomSpec, Slot, View, load_custom, scalar_slot};
     pub use crate::headers::HEADERS;
+    pub use crate::memory::Operand;
     pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
     pub use crate::spec::{ResolvesTo, assert_resolves_to};
 }

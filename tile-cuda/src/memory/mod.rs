@@ -10,7 +10,8 @@ pub use buffer::Buffer;
 #[allow(unused_imports)]
 pub(crate) use matrix::RawMatrix;
 pub use matrix::{Matrix, MatrixMut};
-pub(crate) use region::{Operand, Owner, Region};
+pub use region::Operand;
+pub(crate) use region::{Owner, Region};
 pub use slice::{Slice, SliceMut};
 
 use crate::Element;

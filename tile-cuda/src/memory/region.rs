@@ -24,7 +24,7 @@ pub(crate) enum Owner<'a> {
 }
 
 /// Memory that a launch or a copy touches.
-pub(crate) struct Operand<'a> {
+pub struct Operand<'a> {
     /// What messages call it.
     pub(crate) name: &'a str,
     pub(crate) writable: bool,

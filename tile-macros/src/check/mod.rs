@@ -1,5 +1,7 @@
 //! Proves a plan sound, by the invariants of `tile-core` and by the exhaustive checks that are too slow for rustc.
 
+mod kernel;
+
 use tile_core::Violation;
 
 use crate::plan::Plan;
@@ -26,6 +28,7 @@ impl From<Violation> for Fault {
 /// The plan's independent faults.
 pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
     match plan {
+        Plan::Kernel(plan) => kernel::faults(plan),
         Plan::TransposeVectors(_) => Vec::new(),
         Plan::Gemm(_) => Vec::new(),
     }

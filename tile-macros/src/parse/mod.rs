@@ -80,7 +80,7 @@ impl Parser<'_> {
         if text_of(name).chars().count() > limits::WORD {
             return Err(self.report.error(name.span(), format!("a name has at most {} characters", limits::WORD)));
         }
-        if syn::parse2::<Ident>(TokenTree::from(name.clone()).into()).is_err() {
+        if is_reserved(name) {
             return Err(self.report.error(name.span(), format!("`{name}` is reserved in Rust; choose another name")));
         }
         Ok(())
@@ -121,6 +121,11 @@ impl Parser<'_> {
         let expression = written.to_stream();
         Body::Constant(Ok(Constant { ty: ty.to_stream(), expression, value: self.whole_value(&mut written, 0) }))
     }
+}
+
+/// Whether Rust refuses this as the name of an item or a field.
+pub(crate) fn is_reserved(name: &Ident) -> bool {
+    syn::parse2::<Ident>(TokenTree::from(name.clone()).into()).is_err()
 }
 
 fn visibility(tokens: &mut Tokens) -> TokenStream {

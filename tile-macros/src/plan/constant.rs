@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use proc_macro2::Span;
+
 use super::scope::{Meaning, Scope};
 use crate::limits;
 use crate::parse::{Body, Form, Operator, Path, Value, text_of};
@@ -11,7 +13,8 @@ use crate::report::Outcome;
 pub(super) enum Known {
     Integer(usize),
     Boolean(bool),
-    Text(Rc<str>),
+    /// A string, and where its literal is.
+    Text(Rc<str>, Span),
     Integers(Rc<[usize]>),
 }
 
@@ -21,7 +24,7 @@ impl Scope<'_> {
         match &value.form {
             Form::Integer(integer) => Ok(Known::Integer(*integer)),
             Form::Boolean(boolean) => Ok(Known::Boolean(*boolean)),
-            Form::Text(text) => Ok(Known::Text(text.as_str().into())),
+            Form::Text(text) => Ok(Known::Text(text.as_str().into(), value.location.first)),
             Form::Path(path) => self.named(value, path),
             Form::List(entries) => {
                 let integers: Vec<_> = entries.iter().map(|entry| self.integer(entry)).collect();

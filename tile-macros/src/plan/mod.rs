@@ -3,6 +3,7 @@
 mod constant;
 mod fields;
 pub(crate) mod gemm;
+pub(crate) mod kernel;
 mod reader;
 mod scope;
 mod transpose;
@@ -50,13 +51,14 @@ macro_rules! kinds {
 
 kinds! {
     Gemm(gemm::GemmPlan) = gemm::plan,
+    Kernel(kernel::KernelPlan) = kernel::plan,
     TransposeVectors(tile_core::__private::TransposePlan) = transpose::plan,
 }
 
 impl Kind {
     /// Whether it is launched. In Rust a kernel is a struct of arguments, with a lifetime; in CUDA it is no type.
     pub(crate) fn is_kernel(self) -> bool {
-        matches!(self, Self::Gemm)
+        matches!(self, Self::Gemm | Self::Kernel)
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
+use proc_macro2::Span;
 use tile_core::Architecture;
 
 use super::constant::Known;
@@ -16,7 +17,7 @@ use crate::report::{Failed, Location, Outcome, listed, suggest};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'s, 'a> {
-    scope: &'s Scope<'a>,
+    pub(super) scope: &'s Scope<'a>,
     pub(super) found: &'s RefCell<Found>,
     /// The field that the value is, or is part of.
     pub(crate) field: &'s Field,
@@ -39,6 +40,11 @@ impl<'s, 'a> Reader<'s, 'a> {
 
     pub(crate) fn refuse(self, message: impl Display) -> Failed {
         self.scope.report.error(self.value.location, message)
+    }
+
+    /// Refuses the name of the field, rather than its value.
+    pub(crate) fn refuse_name(self, message: impl Display) -> Failed {
+        self.scope.report.error(self.field.name.span(), message)
     }
 
     /// Refuses a value of the wrong form.
@@ -92,9 +98,10 @@ impl<'s, 'a> Reader<'s, 'a> {
         }
     }
 
-    pub(crate) fn string(self) -> Outcome<String> {
+    /// A string, and where its literal is.
+    pub(crate) fn string(self) -> Outcome<(String, Span)> {
         match self.known("a string")? {
-            Known::Text(text) => Ok(text.to_string()),
+            Known::Text(text, span) => Ok((text.to_string(), span)),
             _ => Err(self.expected("a string")),
         }
     }
@@ -129,6 +136,11 @@ impl<'s, 'a> Reader<'s, 'a> {
     pub(crate) fn list<T>(self, read: impl FnMut(Self) -> Outcome<T>) -> Outcome<Vec<T>> {
         let Form::List(entries) = self.form() else { return Err(self.expected("a list in brackets")) };
         read_all(entries.iter().map(|entry| self.part(entry)), read)
+    }
+
+    /// The two parts of `[entry; count]`.
+    pub(crate) fn repetition(self) -> Option<[Self; 2]> {
+        if let Form::Repeat(parts) = self.form() { Some(parts.each_ref().map(|part| self.part(part))) } else { None }
     }
 
     /// `(a, b)`

@@ -20,6 +20,10 @@ const LAYOUTS: &[(&str, Major, bool)] = &[
     ("ColumnMajorInterleaved", Major::Column, true),
 ];
 
+fn elements() -> impl Iterator<Item = (&'static str, ElementType)> {
+    ElementType::ALL.iter().map(|&each| (each.name(), each)).chain(ELEMENT_ALIASES.iter().copied())
+}
+
 /// A claim about the user's scope, which the expansion has rustc confirm.
 pub(crate) enum Assumption {
     /// The path is this element type.
@@ -36,6 +40,16 @@ impl Reader<'_, '_> {
         Ok(element)
     }
 
+    /// Whether this is meant as an element type, or is a slip for one, in a field that also takes items.
+    pub(crate) fn names_element(self) -> bool {
+        self.path().is_some_and(|path| {
+            let typed = text_of(&path.name);
+            let is_like_one =
+                typed.starts_with("Complex") || closest(&typed, elements().map(|(name, _)| name)).is_some();
+            is_like_one && path.word().is_none_or(|word| self.scope.declarations.find(&word).is_none())
+        })
+    }
+
     fn element_and_path(self) -> Outcome<(ElementType, TokenStream)> {
         let Path { prefix, name, .. } = self.path().ok_or_else(|| self.expected("an element type, such as `f16`"))?;
         let typed = text_of(name);
@@ -47,9 +61,8 @@ impl Reader<'_, '_> {
             let written = quote_spanned!(self.location().last=> #prefix #name<#written>);
             return Ok((*complex.ok_or_else(|| part.refuse(message()))?, written));
         }
-        let named = || ElementType::ALL.iter().map(|&each| (each.name(), each)).chain(ELEMENT_ALIASES.iter().copied());
-        let Some((_, element)) = named().find(|(name, _)| *name == typed) else {
-            let way_out = match closest(&typed, named().map(|(name, _)| name)) {
+        let Some((_, element)) = elements().find(|(name, _)| *name == typed) else {
+            let way_out = match closest(&typed, elements().map(|(name, _)| name)) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "`tile!` sees only tokens, so write the type's own name, such as `f16`, not an alias".into(),
             };

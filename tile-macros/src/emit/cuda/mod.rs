@@ -1,5 +1,6 @@
 //! Prints CUDA. Each kind has a file that prints its definition; this one makes a source of it.
 
+pub(crate) mod kernel;
 pub(crate) mod names;
 mod transpose;
 mod writer;
@@ -14,6 +15,7 @@ use crate::plan::{Plan, Spec};
 /// Prints the item under the name `names::item(spec)`.
 fn definition(out: &mut Writer, spec: &Spec) {
     match &spec.plan {
+        Plan::Kernel(plan) => kernel::define(out, spec, plan),
         Plan::TransposeVectors(plan) => transpose::print(out, &names::item(spec), plan),
         Plan::Gemm(_) => out.include("tile/matrix.cuh"),
     }

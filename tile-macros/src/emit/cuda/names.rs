@@ -1,9 +1,20 @@
-//! The C++ names of items and elements.
+//! The C++ names of items, arguments and elements.
 
 use tile_core::ElementType;
 
 use super::Writer;
 use crate::plan::Spec;
+
+/// The keywords of C++, the built-in variables of CUDA, and the lower-case macros of compilers and their headers.
+const RESERVED: &str = "
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class co_await
+    co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default delete do
+    double dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable
+    namespace new noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast
+    requires return short signed sizeof static static_assert static_cast struct switch template this thread_local throw
+    true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq
+    blockDim blockIdx gridDim threadIdx warpSize
+    errno i386 linux math_errhandling stderr stdin stdout unix";
 
 /// The name that an item is defined under, and that other generated code calls it by: `item_Load`. No keyword, macro or
 /// member has that form, so an item may be named `class`, `NULL` or `Fragment`.
@@ -11,14 +22,27 @@ pub(crate) fn item(spec: &Spec) -> String {
     mangle("item_", &spec.header.text())
 }
 
-/// The item's own name, if it is a type and C++ leaves that name free. Compilers and their headers take lower-case
-/// names, names with underscores, capitals such as `EOF`, and the prefix `CU`.
+/// The item's own name, if it is a type and C++ leaves that name free.
 pub(crate) fn alias(spec: &Spec) -> Option<String> {
-    let name = spec.header.text();
-    let is_free = name.starts_with(|first: char| first.is_ascii_uppercase())
+    Some(spec.header.text()).filter(|name| is_free_type_name(name) && !spec.kind.is_kernel())
+}
+
+/// The name of an argument in a kernel's body: its own if C++ leaves that free, or else such as `argument_class`.
+pub(crate) fn variable(name: &str) -> String {
+    let is_free = name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.is_ascii()
+        && !["argument_", "item_"].iter().any(|prefix| name.starts_with(prefix))
+        && !name.contains("__")
+        && !RESERVED.split_whitespace().any(|word| word == name);
+    if is_free || is_free_type_name(name) { name.to_owned() } else { mangle("argument_", name) }
+}
+
+/// At global scope, compilers and their headers take lower-case names, names with underscores, capitals such as `EOF`,
+/// and the prefix `CU`.
+fn is_free_type_name(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_uppercase())
         && name.chars().all(|character| character.is_ascii_alphanumeric())
-        && (name.len() <= 2 || name.chars().any(|character| character.is_ascii_lowercase()) && !name.starts_with("CU"));
-    (is_free && !spec.kind.is_kernel()).then_some(name)
+        && (name.len() <= 2 || name.chars().any(|character| character.is_ascii_lowercase()) && !name.starts_with("CU"))
 }
 
 /// Each character but an ASCII letter or digit becomes `U`, its code in hexadecimal, and `_`. Only an escape has an

@@ -1,6 +1,7 @@
 //! Prints the expansion. Each kind has a file that prints its type.
 
 mod assumptions;
+mod kernel;
 mod library;
 mod transpose;
 
@@ -29,6 +30,7 @@ pub(crate) fn expansion(library: &TokenStream, resolved: &Resolved, sources: &So
 fn item(library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
     let Header { attributes, visibility, name, .. } = &spec.header;
     match &spec.plan {
+        Plan::Kernel(plan) => kernel::item(library, spec, plan, cuda),
         Plan::TransposeVectors(plan) => transpose::print(library, &spec.header, plan, cuda),
         Plan::Gemm(_) => quote! {
             #attributes #visibility struct #name;

@@ -1,0 +1,107 @@
+// What the body of a user's kernel sees: its arguments, its shared memory, and the types that need no item.
+#pragma once
+
+#include "tile/aligned.cuh"
+#include "tile/complex.cuh"
+#include "tile/matrix.cuh"
+#include "tile/subbyte.cuh"
+#include "tile/vector.cuh"
+
+namespace tile {
+namespace detail {
+
+// One argument's place in a kernel's parameter: the twin of the Rust side's `Slot`.
+template <class T>
+struct Slot {
+    static_assert(sizeof(T) <= 32);
+    alignas(32) T value;
+};
+
+// What `[]` gives where an element can be set, so that the access still goes through `get` and `set`.
+template <class Container, class T>
+struct ElementReference {
+    const Container container;
+    const i64 index;
+
+    TILE_DEVICE operator T() const { return container.get(index); }
+    TILE_DEVICE void operator=(T value) const { container.set(index, value); }
+    TILE_DEVICE void operator=(const ElementReference& other) const { *this = static_cast<T>(other); }
+    TILE_DEVICE void operator+=(T value) const { *this = container.get(index) + value; }
+    TILE_DEVICE void operator-=(T value) const { *this = container.get(index) - value; }
+    TILE_DEVICE void operator*=(T value) const { *this = container.get(index) * value; }
+    TILE_DEVICE void operator/=(T value) const { *this = container.get(index) / value; }
+};
+
+}  // namespace detail
+
+// Consecutive elements in global memory. `T` is const in a slice that is only read. An index must be one that it
+// `contains`, which the emulator checks and a GPU does not.
+template <class T>
+struct Slice {
+    using Element = typename detail::Constness<T>::Plain;
+
+    T* data;
+    i64 length;
+
+    TILE_DEVICE i64 size() const { return length; }
+    TILE_DEVICE bool contains(i64 index) const { return 0 <= index && index < length; }
+
+    TILE_DEVICE Element get(i64 index) const {
+        if constexpr (BITS<T> < 8) {
+            return SubbyteReference<T>(data, index).get();
+        } else {
+            return detail::load_global<Element>(data + index);
+        }
+    }
+
+    TILE_DEVICE void set(i64 index, Element value) const {
+        static_assert(detail::SAME<T, Element>, "a `Slice` is only read; declare the argument as a `SliceMut`");
+        if constexpr (BITS<T> < 8) {
+            SubbyteReference<T>(data, index).set(value);
+        } else {
+            detail::store_global(data + index, value);
+        }
+    }
+
+    TILE_DEVICE auto operator[](i64 index) const {
+        if constexpr (detail::SAME<T, Element>) {
+            return detail::ElementReference<Slice, Element>{*this, index};
+        } else {
+            return get(index);
+        }
+    }
+};
+
+// N elements in shared memory, in no checked layout.
+template <class T, int N>
+class SharedArray {
+public:
+    static constexpr int LENGTH = N;
+
+    TILE_DEVICE explicit SharedArray(detail::SharedAddress start) : start_(start) {}
+
+    TILE_DEVICE T get(int index) const { return detail::load_shared<T>(address(index)); }
+    TILE_DEVICE void set(int index, T value) const { detail::store_shared(address(index), value); }
+    TILE_DEVICE detail::ElementReference<SharedArray, T> operator[](int index) const { return {*this, index}; }
+
+private:
+    detail::SharedAddress start_;
+
+    TILE_DEVICE detail::SharedAddress address(int index) const { return start_ + index * static_cast<u32>(sizeof(T)); }
+};
+
+// N shared tiles of one type, `STRIDE` bytes apart.
+template <class Tile, int N, u32 STRIDE>
+class SharedTiles {
+public:
+    static constexpr int LENGTH = N;
+
+    TILE_DEVICE explicit SharedTiles(detail::SharedAddress start) : start_(start) {}
+
+    TILE_DEVICE Tile operator[](int index) const { return Tile(start_ + index * STRIDE); }
+
+private:
+    detail::SharedAddress start_;
+};
+
+}  // namespace tile

@@ -1,0 +1,99 @@
+//! Plans a `Kernel`: a user's own CUDA body, with typed arguments and the items that it uses.
+
+mod argument;
+mod code;
+mod shared;
+
+use std::rc::Rc;
+
+use tile_core::__private::Capabilities;
+use tile_core::Architecture;
+
+pub(crate) use self::argument::{Argument, ArgumentType};
+pub(crate) use self::code::{Code, Text};
+pub(crate) use self::shared::{Contents, Shared};
+use super::{Fields, Kind, Plan, Reader, Spec};
+use crate::parse::text_of;
+use crate::report::Outcome;
+
+pub(crate) struct KernelPlan {
+    pub(crate) uses: Vec<Rc<Spec>>,
+    pub(crate) threads: usize,
+    pub(crate) arguments: Vec<Argument>,
+    pub(crate) shared: Vec<Shared>,
+    pub(crate) helpers: Option<Code>,
+    pub(crate) body: Code,
+    /// The ones that the spec names, all of which it must fit.
+    pub(crate) required: Option<Vec<Architecture>>,
+}
+
+/// What an item asks of a kernel that uses it.
+#[derive(Default)]
+pub(crate) struct Needs {
+    /// The threads that work on it together.
+    pub(crate) threads: Option<usize>,
+    /// The shared memory that it lies in.
+    pub(crate) shared_bytes: Option<usize>,
+    /// The architectures that lack its instruction.
+    pub(crate) unsupported: Vec<Architecture>,
+}
+
+impl Plan {
+    pub(crate) fn needs(&self) -> Needs {
+        match self {
+            Self::Gemm(_) | Self::Kernel(_) | Self::TransposeVectors(_) => Needs::default(),
+        }
+    }
+}
+
+pub(super) fn plan(fields: &mut Fields) -> Outcome<KernelPlan> {
+    let uses = fields.optional("uses", |list| list.list(building_block));
+    let threads = fields.required("threads", |value| value.integer_in(1..=Capabilities::THREADS));
+    let arguments = fields.required("arguments", argument::read_all);
+    let shared = fields.optional("shared", shared::read_all);
+    let helpers = code::read(fields, "helpers", "helpers_file");
+    let body = match fields.has("body_file") {
+        true => code::read(fields, "body", "body_file").map(|code| code.expect("one of the two is given")),
+        false => fields.optional("body_file", Code::file).and(fields.required("body", Code::inline)),
+    };
+    let required = fields.optional("architectures", Reader::architectures);
+    fields.finish()?;
+    Ok(KernelPlan {
+        uses: uses?.unwrap_or_default(),
+        threads: threads?,
+        arguments: arguments?,
+        shared: shared?.unwrap_or_default(),
+        helpers: helpers?,
+        body: body?,
+        required: required?,
+    })
+}
+
+fn building_block(value: Reader) -> Outcome<Rc<Spec>> {
+    value.item(&Kind::ALL.iter().copied().filter(|kind| !kind.is_kernel()).collect::<Vec<_>>())
+}
+
+impl KernelPlan {
+    pub(crate) fn shared_bytes(&self) -> usize {
+        self.shared.last().map_or(0, Shared::end)
+    }
+
+    /// Where it can be loaded.
+    pub(crate) fn architectures(&self) -> Vec<Architecture> {
+        let fits = |&architecture: &Architecture| {
+            self.shared_bytes() <= architecture.capabilities().shared_bytes && self.lacking(architecture).is_none()
+        };
+        self.required.as_deref().unwrap_or(Architecture::ALL).iter().copied().filter(fits).collect()
+    }
+
+    /// A used item that the architecture cannot run.
+    pub(crate) fn lacking(&self, architecture: Architecture) -> Option<&Spec> {
+        self.uses.iter().map(Rc::as_ref).find(|spec| spec.plan.needs().unsupported.contains(&architecture))
+    }
+
+    /// A name that is both an argument's and a piece of shared memory's.
+    pub(crate) fn repeated_name(&self) -> Option<&str> {
+        let is_argument = |name: &&str| self.arguments.iter().any(|argument| text_of(&argument.name) == *name);
+        self.shared.iter().map(|shared| shared.name.as_str()).find(is_argument)
+    }
+}

@@ -1,0 +1,76 @@
+//! Lays out the shared memory of a `Kernel`.
+
+use std::rc::Rc;
+
+use tile_core::ElementType;
+
+use super::building_block;
+use crate::parse::text_of;
+use crate::plan::{Reader, Spec};
+use crate::report::Outcome;
+
+/// One word of each bank, so that a tile starts in the bank that it was checked at.
+const ALIGNMENT: usize = 128;
+
+pub(crate) struct Shared {
+    pub(crate) name: String,
+    pub(crate) contents: Contents,
+    /// In bytes, from the start of the block's shared memory.
+    pub(crate) offset: usize,
+    bytes: usize,
+}
+
+pub(crate) enum Contents {
+    /// `Stage`
+    Tile(Rc<Spec>),
+    /// `[Stage; 3]`, each `stride` bytes after the last.
+    Tiles { tile: Rc<Spec>, count: usize, stride: usize },
+    /// `[f32; 256]`
+    Elements { element: ElementType, count: usize },
+}
+
+impl Shared {
+    pub(super) fn end(&self) -> usize {
+        self.offset.saturating_add(self.bytes)
+    }
+}
+
+pub(super) fn read_all(value: Reader) -> Outcome<Vec<Shared>> {
+    let mut end = 0usize;
+    value.entries(|entry| {
+        let (contents, bytes) = contents(entry)?;
+        let offset = end.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
+        let shared = Shared { name: text_of(&entry.field.name), contents, offset, bytes };
+        end = shared.end();
+        Ok(shared)
+    })
+}
+
+fn contents(value: Reader) -> Outcome<(Contents, usize)> {
+    let Some([entry, count]) = value.repetition() else {
+        if value.path().is_none() || value.names_element() {
+            return Err(value.expected("a `SharedTile`, or an array such as `[Stage; 2]` or `[f32; 128]`"));
+        }
+        return tile(value).map(|(tile, bytes)| (Contents::Tile(tile), bytes));
+    };
+    let count = count.size();
+    if !entry.names_element() {
+        let ((tile, bytes), count) = (tile(entry)?, count?);
+        let stride = bytes.next_multiple_of(ALIGNMENT);
+        return Ok((Contents::Tiles { tile, count, stride }, stride.saturating_mul(count)));
+    }
+    let (element, count) = (entry.element()?, count?);
+    if element.bits() < 8 {
+        return Err(
+            entry.refuse(format!("threads cannot each store their own `{element}`; use `u8` or a `SharedTile`"))
+        );
+    }
+    Ok((Contents::Elements { element, count }, count * element.bits() / 8))
+}
+
+fn tile(value: Reader) -> Outcome<(Rc<Spec>, usize)> {
+    let spec = building_block(value)?;
+    let (name, kind) = (spec.header.text(), spec.kind.name());
+    let bytes = spec.plan.needs().shared_bytes;
+    Ok((spec, bytes.ok_or_else(|| value.expected(format!("a `SharedTile`, and `{name}` is a `{kind}`")))?))
+}
