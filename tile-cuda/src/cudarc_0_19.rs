@@ -55,6 +55,7 @@ pub fn stream(stream: &Arc<CudaStream>) -> Result<Stream> {
 pub fn cuda_stream(stream: &Stream) -> Option<&Arc<CudaStream>> {
     match &stream.queue {
         Queue::Gpu(stream) => Some(stream.cuda()),
+        Queue::Emulator(_) => None,
     }
 }
 

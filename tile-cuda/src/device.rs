@@ -5,7 +5,7 @@ use std::{env, fmt};
 use crate::function::{Function, Source};
 use crate::stream::Queue;
 use crate::tensor_map::{TensorMap, TensorMapSpec};
-use crate::{Architecture, Error, ErrorKind, Result, Stream, gpu};
+use crate::{Architecture, Emulator, Error, ErrorKind, Result, Stream, emulator, gpu};
 
 /// A GPU, or the emulator of one. Clones are handles to the same device.
 #[derive(Clone)]
@@ -16,12 +16,14 @@ pub struct Device {
 #[derive(Clone)]
 pub(crate) enum Backend {
     Gpu(gpu::Device),
+    Emulator(emulator::Device),
 }
 
 /// Equal for devices that can use each other's memory and functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DeviceId {
     Gpu { ordinal: usize, context: usize },
+    Emulator(Architecture),
 }
 
 impl Device {
@@ -30,6 +32,14 @@ impl Device {
     /// Fails if there is no driver or no such GPU, or if it is older than sm_80.
     pub fn gpu(ordinal: usize) -> Result<Self> {
         Ok(Self { backend: Backend::Gpu(gpu::Device::open(ordinal)?) })
+    }
+
+    /// An emulator that stands in for `architecture`: it runs the same CUDA text on the host, and checks it.
+    ///
+    /// A launch runs to its end before it returns, and a kernel's fault is its `Err`. Loading a kernel needs a C++
+    /// compiler. [`Emulator`] has the settings.
+    pub fn emulator(architecture: Architecture) -> Result<Self> {
+        Emulator::new(architecture).device()
     }
 
     /// The device that the environment variable `TILE_DEVICE` names, or GPU 0 if it is not set.
@@ -56,6 +66,10 @@ impl Device {
         match name.split_once(':') {
             None if name == "gpu" => Self::gpu(0),
             Some(("gpu", ordinal)) => Self::gpu(ordinal.parse().map_err(|_| unknown())?),
+            None if name == "emulator" => Self::emulator(Architecture::Sm90a),
+            Some(("emulator", architecture)) => {
+                Self::emulator(Architecture::from_name(architecture).ok_or_else(unknown)?)
+            }
             _ => Err(unknown()),
         }
     }
@@ -66,6 +80,7 @@ impl Device {
     pub fn architecture(&self) -> Architecture {
         match &self.backend {
             Backend::Gpu(gpu) => gpu.architecture(),
+            Backend::Emulator(emulator) => emulator.architecture(),
         }
     }
 
@@ -73,13 +88,15 @@ impl Device {
     pub fn multiprocessors(&self) -> usize {
         match &self.backend {
             Backend::Gpu(gpu) => gpu.multiprocessors(),
+            Backend::Emulator(_) => emulator::MULTIPROCESSORS,
         }
     }
 
-    /// Its model, such as `NVIDIA H100 80GB HBM3`.
+    /// Its model, such as `NVIDIA H100 80GB HBM3`, or `emulator`.
     pub fn name(&self) -> &str {
         match &self.backend {
             Backend::Gpu(gpu) => gpu.name(),
+            Backend::Emulator(_) => "emulator",
         }
     }
 
@@ -87,6 +104,7 @@ impl Device {
     pub fn stream(&self) -> Result<Stream> {
         let queue = match &self.backend {
             Backend::Gpu(gpu) => Queue::Gpu(gpu.stream()?),
+            Backend::Emulator(emulator) => Queue::Emulator(emulator.clone()),
         };
         Ok(Stream { device: self.clone(), queue })
     }
@@ -94,6 +112,7 @@ impl Device {
     pub(crate) fn id(&self) -> DeviceId {
         match &self.backend {
             Backend::Gpu(gpu) => gpu::id(gpu.context()),
+            Backend::Emulator(emulator) => emulator.id(),
         }
     }
 
@@ -108,12 +127,14 @@ impl Device {
         }
         match &self.backend {
             Backend::Gpu(gpu) => gpu::Function::load(gpu, source).map(Function::Gpu),
+            Backend::Emulator(emulator) => emulator::Function::load(emulator, source).map(Function::Emulator),
         }
     }
 
     pub(crate) fn encode_tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap> {
         match &self.backend {
             Backend::Gpu(gpu) => gpu::encode_tensor_map(gpu, spec),
+            Backend::Emulator(emulator) => emulator::encode_tensor_map(emulator, spec),
         }
     }
 }
@@ -138,6 +159,7 @@ impl fmt::Display for DeviceId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Gpu { ordinal, context } => write!(formatter, "GPU {ordinal} (context {context:#x})"),
+            Self::Emulator(architecture) => write!(formatter, "the emulator of {architecture}"),
         }
     }
 }

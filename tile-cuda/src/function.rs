@@ -2,7 +2,7 @@
 
 use crate::device::DeviceId;
 use crate::memory::Operand;
-use crate::{Result, gpu};
+use crate::{Result, emulator, gpu};
 
 /// The CUDA text of a kernel.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,7 @@ pub(crate) struct Source<'a> {
 /// A kernel loaded on a device.
 pub(crate) enum Function {
     Gpu(gpu::Function),
+    Emulator(emulator::Function),
 }
 
 /// One run of a [`Function`].
@@ -41,18 +42,21 @@ impl Function {
     pub(crate) fn resident_clusters(&self, threads: u32, cluster: u32) -> Result<usize> {
         match self {
             Self::Gpu(function) => function.resident_clusters(threads, cluster),
+            Self::Emulator(function) => function.resident_clusters(threads, cluster),
         }
     }
 
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Gpu(function) => function.name(),
+            Self::Emulator(function) => function.name(),
         }
     }
 
     pub(crate) fn device(&self) -> DeviceId {
         match self {
             Self::Gpu(function) => function.device(),
+            Self::Emulator(function) => function.device(),
         }
     }
 }

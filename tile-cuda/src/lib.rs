@@ -7,18 +7,21 @@ mod cache;
 pub mod cudarc_0_19;
 mod custom;
 mod device;
+mod emulator;
 mod error;
 mod function;
 mod gpu;
 mod headers;
 mod memory;
 mod nvrtc;
+mod raw;
 mod spec;
 mod stream;
 mod tensor_map;
 
 pub use custom::CustomKernel;
 pub use device::Device;
+pub use emulator::Emulator;
 pub use error::{Error, ErrorKind, Result};
 pub use memory::{Buffer, Matrix, MatrixMut, Slice, SliceMut};
 pub use stream::Stream;
@@ -41,5 +44,7 @@ pub mod __private {
     pub use crate::headers::HEADERS;
     pub use crate::memory::Operand;
     pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
+    pub use crate::raw::{RawKernel, RawLaunch};
     pub use crate::spec::{ResolvesTo, assert_resolves_to};
+    pub use crate::tensor_map::TensorMapSpec;
 }

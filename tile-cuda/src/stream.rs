@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use crate::function::{Function, Launch};
 use crate::memory::{Allocation, storage_len};
-use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut, gpu};
+use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut, emulator, gpu};
 
 /// A queue of work on a device, done in order. Clones are handles to the same queue.
 ///
@@ -20,6 +20,8 @@ pub struct Stream {
 #[derive(Clone)]
 pub(crate) enum Queue {
     Gpu(gpu::Stream),
+    /// It does each piece of work at once.
+    Emulator(emulator::Device),
 }
 
 impl Stream {
@@ -33,6 +35,7 @@ impl Stream {
         let bytes = Buffer::<T>::allocation_bytes(len)?;
         let allocation = match &self.queue {
             Queue::Gpu(stream) => Allocation::Gpu(gpu::Allocation::zeros(stream, bytes)?),
+            Queue::Emulator(_) => Allocation::Emulator(emulator::Allocation::zeros(bytes)?),
         };
         Ok(Buffer::new(allocation, self.device.id(), len))
     }
@@ -62,6 +65,11 @@ impl Stream {
             _ if bytes.is_empty() => Ok(()),
             // SAFETY: `to` has room for the bytes, as checked above.
             Queue::Gpu(stream) => unsafe { stream.upload(bytes, &to) },
+            Queue::Emulator(_) => {
+                // SAFETY: as above.
+                unsafe { emulator::upload(bytes, &to) };
+                Ok(())
+            }
         }
     }
 
@@ -78,6 +86,8 @@ impl Stream {
             _ if bytes.is_empty() => self.synchronize()?,
             // SAFETY: `bytes` was sized to match `from`.
             Queue::Gpu(stream) => unsafe { stream.download(&from, bytes)? },
+            // SAFETY: as above.
+            Queue::Emulator(_) => unsafe { emulator::download(&from, bytes) },
         }
         Ok(storage)
     }
@@ -86,6 +96,7 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         match &self.queue {
             Queue::Gpu(stream) => stream.synchronize(),
+            Queue::Emulator(_) => Ok(()),
         }
     }
 
@@ -105,6 +116,9 @@ impl Stream {
             _ if launch.blocks.contains(&0) => Ok(()),
             // SAFETY: the caller vouches for the parameters, and all is on this device.
             (Queue::Gpu(stream), Function::Gpu(function)) => unsafe { function.launch(stream, launch) },
+            // SAFETY: as above.
+            (Queue::Emulator(device), Function::Emulator(function)) => unsafe { function.launch(device, launch) },
+            _ => unreachable!("the function is on the stream's device"),
         }
     }
 }

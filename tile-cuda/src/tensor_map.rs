@@ -4,16 +4,19 @@ use bytemuck::{Pod, Zeroable};
 
 /// A tensor of three dimensions, the contiguous one first, and the box in which it is copied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct TensorMapSpec {
-    pub(crate) address: u64,
+pub struct TensorMapSpec {
+    /// Where its first element is.
+    pub address: u64,
     /// 8, 16, 32 or 64.
-    pub(crate) element_bits: usize,
-    pub(crate) extent: [u64; 3],
+    pub element_bits: usize,
+    /// Its size, in elements.
+    pub extent: [u64; 3],
     /// The strides of the second and third dimensions.
-    pub(crate) stride_bytes: [u64; 2],
-    pub(crate) box_extent: [u32; 3],
+    pub stride_bytes: [u64; 2],
+    /// The size of a box, in elements.
+    pub box_extent: [u32; 3],
     /// 0, 32, 64 or 128.
-    pub(crate) swizzle_bytes: u32,
+    pub swizzle_bytes: u32,
 }
 
 /// A [`TensorMapSpec`] in a device's own encoding: the twin of `tile::detail::TensorMap`.

@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 
 use super::{Matrix, MatrixMut, Owner, Region, Slice, SliceMut, WORD_BYTES, checked_bytes};
 use crate::device::DeviceId;
-use crate::{Element, Error, ErrorKind, MatrixLayout, Result, gpu};
+use crate::{Element, Error, ErrorKind, MatrixLayout, Result, emulator, gpu};
 
 /// Elements in a device's memory, made by a [`Stream`](crate::Stream).
 ///
@@ -21,6 +21,7 @@ pub struct Buffer<T> {
 /// Bytes that start on a 256-byte boundary.
 pub(crate) enum Allocation {
     Gpu(gpu::Allocation),
+    Emulator(emulator::Allocation),
 }
 
 impl<T: Element> Buffer<T> {
@@ -39,6 +40,7 @@ impl<T: Element> Buffer<T> {
     fn region(&self) -> Region<'_> {
         let (address, owner) = match &self.allocation {
             Allocation::Gpu(allocation) => (allocation.address(), Owner::Buffer(allocation)),
+            Allocation::Emulator(allocation) => (allocation.address(), Owner::Untracked),
         };
         Region { device: self.device, address, owner }
     }

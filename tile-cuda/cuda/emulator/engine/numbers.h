@@ -1,0 +1,36 @@
+// Number formats, and the arithmetic that `mma.sync` and `wgmma` share.
+#pragma once
+
+#include <vector>
+
+#include "emulator/engine.h"
+
+namespace tile::detail::engine {
+
+enum class Format { F16, BF16, TF32, F32, F64, E4M3, E5M2, S32, S8, U8, S4, U4, B1 };
+
+int bits(Format format);
+
+// Widens `count` packed values. A double holds every format exactly.
+void decode(Format format, const void* packed, int count, f64* values);
+
+// What an opcode says.
+struct Multiply {
+    const char* opcode;
+    int m, n, k;
+    Format d, a, b;
+    bool saturate;
+};
+
+// Both by rows: `a` is m by k, and `b` is k by n.
+struct Factors {
+    std::vector<f64> a, b;
+};
+
+// Fails unless the architecture has that `mma.sync`, or that `wgmma`.
+Multiply parse_multiply(const char* opcode, bool warpgroup);
+
+// Multiplies the factors into the threads' accumulators, whose old values count only if `accumulate`.
+void multiply(const Multiply& form, const Factors& factors, void* const* accumulators, bool accumulate);
+
+}  // namespace tile::detail::engine

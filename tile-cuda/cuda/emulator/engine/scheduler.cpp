@@ -1,0 +1,183 @@
+// Runs the threads of a cluster in the orders most likely to expose a race. A warp picked at random runs as far ahead
+// of the others as it can, and asynchronous work finishes only when no thread can go on without it.
+#include <cstdarg>
+
+#include "emulator/engine/machine.h"
+
+namespace tile::detail::engine {
+namespace {
+
+// A step is a basic block of the kernel. This many pass between pauses, so that a thread that spins lets others run.
+constexpr i64 STEPS_PER_TURN = 1 << 16;
+constexpr i64 STEPS_PER_SWITCH = 16;
+
+void leave_fibre() { tile_switch_fibre(&running->stack_pointer, machine->scheduler_stack_pointer); }
+
+void check_exit(Thread& thread) {
+    Block& block = *thread.block;
+    if (thread.wgmmas_issued > 0 && thread.wgmmas_issued > block.warpgroups[thread.index / WARPGROUP_THREADS].finished) {
+        fail("it exits with a wgmma in flight; a wgmma_commit or wgmma_wait is missing");
+    }
+    if (block.live > 1) return;
+    for (const Mbarrier& barrier : block.mbarriers) {
+        if (!barrier.loads.empty()) {
+            fail("its block exits with a TMA load in flight; nothing waits at the mbarrier at shared byte %u",
+                 barrier.address - SHARED_START);
+        }
+    }
+}
+
+void thread_main() {
+    machine->launch.kernel->run(machine->parameters.data());
+    Thread& thread = *running;
+    check_exit(thread);
+    --thread.block->live;
+    --machine->live;
+    thread.warp->live &= ~(1u << thread.lane());
+    // Shuffles, votes and the cluster's barrier do not wait for threads that have exited.
+    for_each_lane(thread.warp->arrived, [&](u32 lane) { wake(thread.warp->threads[lane]); });
+    settle_cluster();
+    sleep(Wait::EXITED);
+}
+
+void run_warp(Warp& warp) {
+    const u32 order = machine->random(LANES);
+    for (u32 turn = 0; warp.ready && !machine->failed && !machine->giving_way; ++turn) {
+        const u32 lane = turn % LANES ^ order;
+        if (!(warp.ready >> lane & 1)) continue;
+        warp.ready &= ~(1u << lane);
+        fuel -= STEPS_PER_SWITCH;
+        running = &warp.threads[lane];
+        tile_switch_fibre(&machine->scheduler_stack_pointer, running->stack_pointer);
+    }
+    running = nullptr;
+    machine->giving_way = false;
+    warp.queued = warp.ready != 0;
+    if (warp.queued) machine->ready.push_back(&warp);
+}
+
+// With no thread ready, lets one thing happen that some thread waits for. False if there is none.
+bool let_time_pass() {
+    struct Event {
+        Block* block;
+        Mbarrier* barrier;
+        Warpgroup* group;
+    } chosen{};
+    u64 events = !machine->paused.empty();
+    const auto offer = [&](Event event) {
+        if (machine->random(++events) == 0) chosen = event;
+    };
+    for (Block& block : machine->blocks) {
+        for (Mbarrier& barrier : block.mbarriers) {
+            const bool awaited = !barrier.waiters.empty() && barrier.missing_arrivals == 0;
+            if (awaited && !barrier.loads.empty()) offer({&block, &barrier, nullptr});
+        }
+        for (Warpgroup& group : block.warpgroups) {
+            if (can_finish_wgmma(group)) offer({&block, nullptr, &group});
+        }
+    }
+    if (chosen.barrier) {
+        land_box(*chosen.block, *chosen.barrier);
+    } else if (chosen.group) {
+        finish_wgmmas(*chosen.block, *chosen.group);
+    } else {
+        wake_all(machine->paused);
+    }
+    return events > 0;
+}
+
+}  // namespace
+
+void run_cluster() {
+    machine->steps = 0;
+    fuel = STEPS_PER_TURN;
+    for (Block& block : machine->blocks) {
+        for (Thread& thread : block.threads) {
+            // Staggered, so that the lanes' frames do not share cache sets.
+            thread.stack_pointer = prepare_fibre(thread.stack + STACK_BYTES - thread.lane() * 320, thread_main);
+            ++machine->live;
+            wake(thread);
+        }
+    }
+    std::vector<Warp*>& ready = machine->ready;
+    while (machine->live && !machine->failed) {
+        if (!ready.empty()) {
+            std::swap(ready[machine->random(ready.size())], ready.back());
+            Warp& warp = *ready.back();
+            ready.pop_back();
+            run_warp(warp);
+        } else if (!let_time_pass()) {
+            report_deadlock();
+        }
+    }
+}
+
+void refuel() {
+    machine->steps += STEPS_PER_TURN - fuel;
+    fuel = STEPS_PER_TURN;
+    if (machine->steps > machine->launch.step_limit) {
+        fail("it is still running at the limit of %llu steps for a block or cluster: it loops for ever, waits for "
+             "another block, which may not be resident, or needs a higher `step_limit`", machine->launch.step_limit);
+    }
+    pause();
+}
+
+void sleep(Wait wait) {
+    running->wait = wait;
+    leave_fibre();
+}
+
+void wake(Thread& thread) {
+    Warp& warp = *thread.warp;
+    thread.wait = Wait::NOTHING;
+    warp.ready |= 1u << thread.lane();
+    if (!warp.queued) machine->ready.push_back(&warp);
+    warp.queued = true;
+}
+
+void wake_all(Waiters& waiters) {
+    for (Thread* thread : waiters) wake(*thread);
+    waiters.clear();
+}
+
+void pause() {
+    machine->paused.push_back(running);
+    sleep(Wait::PAUSE);
+}
+
+// Ends the warp's turn, so that the last warp to reach a barrier is not always the first to leave it.
+void give_way() {
+    machine->giving_way = true;
+    wake(*running);
+    leave_fibre();
+}
+
+// Called before a write, so that lanes which read, modify and write one word lose each other's updates.
+void sometimes_yield() {
+    if (machine->random(8) != 0) return;
+    wake(*running);
+    leave_fibre();
+}
+
+// The cluster's fibres are abandoned where they stand, so no caller may hold memory that it alone would free.
+void fail(const char* format, ...) {
+    Fault& fault = machine->fault;
+    fault.in_thread = true;
+    fault.block = running->block->index;
+    fault.thread = running->index;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault.message, sizeof fault.message, format, arguments);
+    va_end(arguments);
+    machine->failed = true;
+    leave_fibre();
+    __builtin_unreachable();
+}
+
+Index thread_index() { return {running->index, 0, 0}; }
+Index block_index() { return running->block->index; }
+Index block_shape() { return {machine->launch.threads, 1, 1}; }
+Index grid_shape() { return machine->launch.grid; }
+u32 cluster_rank() { return running->block->rank; }
+
+}  // namespace tile::detail::engine

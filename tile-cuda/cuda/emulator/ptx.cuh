@@ -1,0 +1,160 @@
+// The host twin of tile/ptx.cuh, which documents these names. The emulator compiles kernels against it instead.
+#pragma once
+
+#include "emulator/engine.h"
+
+#define TILE_DEVICE inline
+#define TILE_UNROLL
+#define TILE_NO_UNROLL
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#define TILE_HAS_WGMMA 1
+#else
+#define TILE_HAS_WGMMA 0
+#endif
+
+#define TILE_KERNEL(name, Parameters, threads, blocks)                                                  \
+    static void tile_body_##name(const Parameters& parameters);                                         \
+    extern "C" [[gnu::visibility("default")]] const ::tile::detail::engine::Kernel tile_kernel_##name = { \
+        [](const void* parameters) { tile_body_##name(*static_cast<const Parameters*>(parameters)); },  \
+        __is_empty(Parameters) ? 0 : sizeof(Parameters), threads, blocks};                              \
+    static void tile_body_##name(const Parameters& parameters)
+
+#define TILE_MMA(opcode, d, a, b, operands, outputs, inputs) ::tile::detail::engine::mma(opcode, d, a, b)
+
+#define TILE_WGMMA(opcode, immediates, d, a, b, accumulate, operands, outputs) \
+    ::tile::detail::engine::wgmma(opcode, immediates, d, a, b, accumulate)
+
+namespace tile::detail {
+
+using SharedAddress = u32;
+
+struct alignas(128) TensorMap {
+    u64 opaque[16];
+};
+
+// ---- Memory.
+
+using engine::shared_memory;
+
+template <class T>
+T load_shared(SharedAddress address) {
+    T value;
+    engine::load_shared(&value, address, sizeof(T), alignof(T));
+    return value;
+}
+
+template <class T>
+void store_shared(SharedAddress address, const T& value) {
+    engine::store_shared(address, &value, sizeof(T), alignof(T));
+}
+
+template <class T>
+T load_global(const void* address) {
+    T value;
+    engine::load_global(&value, address, sizeof(T), alignof(T));
+    return value;
+}
+
+template <class T>
+void store_global(void* address, const T& value) {
+    engine::store_global(address, &value, sizeof(T), alignof(T));
+}
+
+// ---- Conversions.
+
+inline u32 pack_f16(f32 low, f32 high) { return engine::narrow_f16(low) | u32{engine::narrow_f16(high)} << 16; }
+
+inline u32 pack_bf16(f32 low, f32 high) { return engine::narrow_bf16(low) | u32{engine::narrow_bf16(high)} << 16; }
+
+using engine::permute_bytes;
+using engine::widen_f16;
+
+// ---- Matrices of 8x8 16-bit values.
+
+template <int MATRICES, bool TRANSPOSED>
+void load_matrices(u32* words, SharedAddress row) {
+    static_assert(MATRICES == 1 || MATRICES == 2 || MATRICES == 4, "ldmatrix loads 1, 2 or 4 matrices");
+    engine::load_matrices(words, row, MATRICES, TRANSPOSED);
+}
+
+template <bool TRANSPOSED>
+void store_matrices(SharedAddress row, const u32* words) {
+    static_assert(__CUDA_ARCH__ + TRANSPOSED >= 900, "stmatrix needs sm_90 or later");
+    engine::store_matrices(row, words, 4, TRANSPOSED);
+}
+
+// ---- Asynchronous copies by one thread.
+
+template <int BYTES>
+void copy_async(SharedAddress destination, const void* source, u32 valid_bytes) {
+    static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16, "cp.async copies 4, 8 or 16 bytes");
+    engine::copy_async(destination, source, BYTES, valid_bytes);
+}
+
+using engine::commit_copies;
+
+template <int PENDING>
+void wait_for_copies() {
+    engine::wait_for_copies(PENDING);
+}
+
+#if TILE_HAS_WGMMA
+
+// ---- Clusters, and barriers in shared memory.
+
+using engine::barrier_arrive;
+using engine::barrier_expect;
+using engine::barrier_init;
+using engine::barrier_wait;
+using engine::cluster_rank;
+using engine::cluster_sync;
+
+inline void fence_barrier_init() {}
+
+// ---- The tensor memory accelerator.
+
+inline void prefetch_tensor_map(const TensorMap& map) { engine::check_tensor_map(&map); }
+
+inline void load_box(SharedAddress destination, const TensorMap& map, i32 x, i32 y, i32 z, SharedAddress barrier) {
+    engine::load_box(destination, &map, x, y, z, barrier, 1u << cluster_rank());
+}
+
+inline void multicast_box(SharedAddress destination, const TensorMap& map, i32 x, i32 y, i32 z, SharedAddress barrier,
+                          u16 ranks) {
+    engine::load_box(destination, &map, x, y, z, barrier, ranks);
+}
+
+using engine::fence_async_proxy;
+
+// ---- Warpgroups.
+
+using engine::wgmma_commit;
+using engine::wgmma_fence;
+
+template <int PENDING>
+void wgmma_wait() {
+    engine::wgmma_wait(PENDING);
+}
+
+inline void pin_register(f32&) {}
+
+template <int REGISTERS>
+void release_registers() {
+    engine::set_registers(REGISTERS, false);
+}
+
+template <int REGISTERS>
+void claim_registers() {
+    engine::set_registers(REGISTERS, true);
+}
+
+// ---- Overlap with the stream's neighbouring kernels.
+
+using engine::wait_for_previous_kernel;
+
+inline void allow_next_kernel() {}
+
+#endif
+
+}  // namespace tile::detail

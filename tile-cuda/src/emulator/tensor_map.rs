@@ -1,0 +1,55 @@
+//! The emulator's tensor maps, and the rules by which `cuTensorMapEncodeTiled` refuses one.
+
+use super::Device;
+use crate::tensor_map::{TensorMap, TensorMapSpec};
+use crate::{Error, Result};
+
+const SIGNATURE: u64 = u64::from_le_bytes(*b"tile-map");
+
+pub(crate) fn encode_tensor_map(device: &Device, spec: &TensorMapSpec) -> Result<TensorMap> {
+    if let Some(why) = refusal(device, spec) {
+        return Err(Error::argument(format!("the driver would refuse this tensor map: {why}")));
+    }
+    // The order of `TensorMapFields` in cuda/emulator/engine/machine.h.
+    let fields: [&[u64]; 5] = [
+        &[SIGNATURE, spec.address],
+        &spec.extent,
+        &spec.stride_bytes,
+        &spec.box_extent.map(u64::from),
+        &[spec.element_bits as u64 / 8, spec.swizzle_bytes.into()],
+    ];
+    let mut words = fields.into_iter().flatten().copied();
+    Ok(TensorMap(std::array::from_fn(|_| words.next().unwrap_or(0))))
+}
+
+fn refusal(device: &Device, spec: &TensorMapSpec) -> Option<String> {
+    let TensorMapSpec { address, element_bits, extent, stride_bytes, box_extent, swizzle_bytes } = *spec;
+    let capabilities = device.architecture.capabilities();
+    if !capabilities.wgmma {
+        return Some(format!("{} has no TMA", device.architecture));
+    }
+    if ![8, 16, 32, 64].contains(&element_bits) {
+        return Some(format!("elements have 8, 16, 32 or 64 bits, not {element_bits}"));
+    }
+    let row_bytes = u64::from(box_extent[0]) * element_bits as u64 / 8;
+    let box_bytes = || row_bytes * u64::from(box_extent[1] * box_extent[2]);
+    Some(if !address.is_multiple_of(16) {
+        format!("its address is {} past a multiple of 16", address % 16)
+    } else if extent.iter().any(|size| !(1..=1 << 32).contains(size)) {
+        format!("its extent is {extent:?}, and each size must be from 1 to 2^32")
+    } else if stride_bytes.iter().any(|&stride| !stride.is_multiple_of(16) || stride >= 1 << 40) {
+        format!("its strides are {stride_bytes:?} bytes, and each must be a multiple of 16 below 2^40")
+    } else if box_extent.iter().any(|size| !(1..=256).contains(size)) {
+        format!("its box is {box_extent:?}, and each size must be from 1 to 256")
+    } else if !row_bytes.is_multiple_of(16) {
+        format!("its box is {row_bytes} bytes wide, which is not a multiple of 16")
+    } else if ![0, 32, 64, 128].contains(&swizzle_bytes) {
+        format!("a swizzle spans 32, 64 or 128 bytes, not {swizzle_bytes}")
+    } else if swizzle_bytes != 0 && row_bytes > swizzle_bytes.into() {
+        format!("its box is {row_bytes} bytes wide, and its swizzle only {swizzle_bytes}")
+    } else if box_bytes() > capabilities.shared_bytes as u64 {
+        format!("its box takes {} bytes, and shared memory has {}", box_bytes(), capabilities.shared_bytes)
+    } else {
+        return None;
+    })
+}
