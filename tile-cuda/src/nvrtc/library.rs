@@ -58,7 +58,8 @@ impl Library {
                 &mut major, &mut minor,
             );
             // NVRTC opens this by its bare name, which outside the loader's path works only if it is open already.
-            let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
+            let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
+            let builtins = real_path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
             let builtins = libloading::Library::new(&builtins).ok();
             let output = |name: &str| {
                 Ok::<_, libloading::Error>(Output {
