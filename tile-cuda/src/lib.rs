@@ -10,8 +10,10 @@ mod device;
 mod emulator;
 mod error;
 mod function;
+mod gemm;
 mod gpu;
 mod headers;
+mod kernel;
 mod memory;
 mod nvrtc;
 mod raw;
@@ -23,13 +25,14 @@ pub use custom::CustomKernel;
 pub use device::Device;
 pub use emulator::Emulator;
 pub use error::{Error, ErrorKind, Result};
+pub use kernel::{Kernel, KernelSpec};
 pub use memory::{Buffer, Matrix, MatrixMut, Slice, SliceMut};
 pub use stream::Stream;
 pub use tile_core::*;
 
 /// What a program that declares and launches kernels needs.
 pub mod prelude {
-    pub use crate::{Architecture, Buffer, CustomKernel, Device, Matrix, MatrixMut, Stream, tile};
+    pub use crate::{Architecture, Buffer, CustomKernel, Device, Kernel, Matrix, MatrixMut, Stream, tile};
     pub use crate::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
     pub use crate::{Complex, Complex32, Complex64, bf16, f16, i2, i4, u1, u2, u4};
 }
@@ -41,7 +44,9 @@ pub mod __private {
     pub use tile_macros::expand_tile;
 
     pub use crate::custom::{CustomSpec, Slot, View, load_custom, scalar_slot};
+    pub use crate::gemm::{GemmCandidate, LoadedGemm, Loads, each_candidate};
     pub use crate::headers::HEADERS;
+    pub use crate::kernel::Declared;
     pub use crate::memory::Operand;
     pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
     pub use crate::raw::{RawKernel, RawLaunch};

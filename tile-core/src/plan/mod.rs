@@ -9,6 +9,7 @@ mod places;
 mod shared_tile;
 mod tensor_copy;
 mod thread_map;
+mod tiling;
 
 pub use fragment::FragmentPlan;
 pub use matrix_load::MatrixLoadPlan;
@@ -16,3 +17,4 @@ pub use places::Places;
 pub use shared_tile::SharedTilePlan;
 pub use tensor_copy::{BoxPlan, DescriptorPlan};
 pub use thread_map::ThreadMapPlan;
+pub use tiling::Tiling;

@@ -1,5 +1,6 @@
 //! Proves a plan sound, by the invariants of `tile-core` and by the exhaustive checks that are too slow for rustc.
 
+pub(crate) mod gemm;
 mod kernel;
 
 use tile_core::Violation;
@@ -30,6 +31,6 @@ pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
     match plan {
         Plan::Kernel(plan) => kernel::faults(plan),
         Plan::TransposeVectors(_) => Vec::new(),
-        Plan::Gemm(_) => Vec::new(),
+        Plan::Gemm(plan) => gemm::faults(plan),
     }
 }

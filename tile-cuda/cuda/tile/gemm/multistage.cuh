@@ -34,7 +34,7 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     using Operator = typename Plan::Operator;
     using SharedA = typename Plan::SharedA;
     using SharedB = typename Plan::SharedB;
-    constexpr int STAGES = Plan::STAGES, STEPS = Plan::STEPS;
+    constexpr int STAGES = Plan::STAGES, STEPS = Plan::OPERATORS_K;
     // The last step of a stage is left free of copies, since it waits for them.
     constexpr int COPY_STEPS = STEPS > 1 ? STEPS - 1 : 1;
 
@@ -46,7 +46,7 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     typename Plan::LoadA load_a(parameters.a, thread, row, 0);
     typename Plan::LoadB load_b(parameters.b, thread, 0, column);
     u32 write_stage = 0, read_stage = 0;
-    const auto next = [](u32 stage) { return stage + Plan::STAGE_BYTES == STAGES * Plan::STAGE_BYTES ? 0 : stage + Plan::STAGE_BYTES; };
+    const auto next = [](u32 at) { return at == (STAGES - 1) * Plan::STAGE_BYTES ? 0 : at + Plan::STAGE_BYTES; };
 
     // Past the end of K the copies fill zeros that nobody multiplies, which keeps the count of groups steady.
     const auto copy = [&](int part, int parts) {

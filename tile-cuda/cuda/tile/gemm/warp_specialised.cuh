@@ -127,7 +127,7 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, Ring<Plan>
             barrier_wait(ring.full(), ring.parity);
             wgmma_fence();
             TILE_UNROLL
-            for (int step = 0; step < Plan::STEPS; ++step) {
+            for (int step = 0; step < Plan::OPERATORS_K; ++step) {
                 TILE_UNROLL
                 for (int index = 0; index < Plan::OPERATORS_M * Plan::OPERATORS_N; ++index) {
                     const int a = step * Plan::OPERATORS_M + index / Plan::OPERATORS_N;

@@ -1,7 +1,14 @@
 //! Prints CUDA. Each kind has a file that prints its definition; this one makes a source of it.
 
+mod fragment_iterator;
+pub(crate) mod gemm;
 pub(crate) mod kernel;
+mod layout;
 pub(crate) mod names;
+mod operator;
+mod shared_tile;
+mod thread_map;
+mod tile_iterator;
 mod transpose;
 mod writer;
 
@@ -17,7 +24,7 @@ fn definition(out: &mut Writer, spec: &Spec) {
     match &spec.plan {
         Plan::Kernel(plan) => kernel::define(out, spec, plan),
         Plan::TransposeVectors(plan) => transpose::print(out, &names::item(spec), plan),
-        Plan::Gemm(_) => out.include("tile/matrix.cuh"),
+        Plan::Gemm(plan) => gemm::gemm(out, &names::item(spec), plan),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Prints the expansion. Each kind has a file that prints its type.
 
 mod assumptions;
+mod gemm;
 mod kernel;
 mod library;
 mod transpose;
@@ -28,17 +29,10 @@ pub(crate) fn expansion(library: &TokenStream, resolved: &Resolved, sources: &So
 
 /// The item's type. `cuda` is its whole source, for its constant `CUDA`.
 fn item(library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
-    let Header { attributes, visibility, name, .. } = &spec.header;
     match &spec.plan {
         Plan::Kernel(plan) => kernel::item(library, spec, plan, cuda),
         Plan::TransposeVectors(plan) => transpose::print(library, &spec.header, plan, cuda),
-        Plan::Gemm(_) => quote! {
-            #attributes #visibility struct #name;
-            impl #name {
-                /// The CUDA source.
-                pub const CUDA: &'static str = #cuda;
-            }
-        },
+        Plan::Gemm(plan) => gemm::gemm(library, spec, plan, cuda),
     }
 }
 

@@ -1,15 +1,59 @@
-//! Plans a `Gemm`.
+//! Plans a `Gemm`: chooses tilings for each architecture, and lays out a candidate kernel for each.
 
+mod candidate;
+mod epilogue;
 mod request;
+mod tilings;
 
+pub(crate) use self::candidate::{Candidate, Feed, OperandPlan};
+pub(crate) use self::epilogue::EpiloguePlan;
 pub(crate) use self::request::GemmRequest;
 use super::Fields;
+use crate::check::Fault;
 use crate::report::Outcome;
 
 pub(crate) struct GemmPlan {
     pub(crate) request: GemmRequest,
+    /// Every architecture that has any has one that takes all sizes and alignments.
+    pub(crate) candidates: Vec<Candidate>,
 }
 
 pub(super) fn plan(fields: &mut Fields) -> Outcome<GemmPlan> {
-    GemmRequest::read(fields).map(|request| GemmPlan { request })
+    let request = GemmRequest::read(fields)?;
+    GemmPlan::new(request).map_err(|faults| {
+        let reported: Vec<_> = faults.into_iter().map(|fault| fields.blame(fault)).collect();
+        reported[0]
+    })
+}
+
+impl GemmPlan {
+    /// Fails with at least one fault.
+    pub(crate) fn new(request: GemmRequest) -> Result<Self, Vec<Fault>> {
+        let format = crate::check::gemm::request(&request)?;
+        let mut candidates: Vec<Candidate> = Vec::new();
+        let mut refusals = Vec::new();
+        for architecture in request.architectures_by_room() {
+            let choices = match tilings::choose(&request, format, architecture) {
+                Ok(choices) => choices,
+                Err(faults) => {
+                    refusals.push(faults);
+                    continue;
+                }
+            };
+            for choice in choices {
+                match candidates.iter_mut().find(|candidate| candidate.choice == choice) {
+                    Some(candidate) => candidate.architectures.push(architecture),
+                    None => {
+                        candidates.push(Candidate::new(&request, choice, architecture).map_err(|e| vec![e.into()])?)
+                    }
+                }
+            }
+        }
+        // Where all must fit, the tightest says what to change. Where one is enough, the roomiest does.
+        let refusal = match request.architectures {
+            Some(_) => refusals.pop(),
+            None => refusals.into_iter().next().filter(|_| candidates.is_empty()),
+        };
+        refusal.map_or(Ok(Self { request, candidates }), Err)
+    }
 }

@@ -1,5 +1,7 @@
 //! The fields of a `Gemm`, as the user gave them.
 
+use std::cmp::Reverse;
+
 use tile_core::__private::Order;
 use tile_core::{Architecture, ElementType};
 
@@ -40,5 +42,24 @@ impl GemmRequest {
             stages: stages?,
             architectures: architectures?,
         })
+    }
+
+    /// The architectures to plan for, those with the most shared memory first.
+    pub(super) fn architectures_by_room(&self) -> Vec<Architecture> {
+        let mut architectures = self.architectures.clone().unwrap_or_else(|| Architecture::ALL.to_vec());
+        architectures.sort_by_key(|architecture| Reverse(architecture.capabilities().shared_bytes));
+        architectures
+    }
+
+    /// The same matrices, with every shape left to the planner.
+    pub(super) fn unpinned(&self) -> Self {
+        Self {
+            threadblock_shape: None,
+            warp_shape: None,
+            operator_shape: None,
+            cluster_shape: None,
+            stages: None,
+            ..self.clone()
+        }
     }
 }

@@ -1,0 +1,228 @@
+//! How a product is cut up among blocks, warps and instructions, and whether that fits a GPU.
+
+use super::Places;
+use crate::architecture::Capabilities;
+use crate::operator::{Instruction, Operand, Operator};
+use crate::violation::{attempt, proven, require};
+use crate::{Architecture, Violation};
+
+/// What a thread needs for addresses and counters, beside its fragments.
+const BOOKKEEPING_REGISTERS: usize = 40;
+/// Registers are granted in multiples of this.
+const REGISTER_GRAIN: usize = 8;
+
+/// The shapes of one GEMM kernel, each `[m, n, k]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tiling {
+    /// What a block computes from one stage.
+    pub threadblock: [usize; 3],
+    /// The share of the threads that issue an operator together: a warp, or four of them for `wgmma`.
+    pub warp: [usize; 3],
+    /// The instruction.
+    pub operator: Operator,
+    /// The blocks, along m and n, that share their loads.
+    pub cluster: [usize; 2],
+    /// The tiles of A and B that shared memory holds at once.
+    pub stages: usize,
+}
+
+impl Tiling {
+    /// The most blocks in a cluster on every card that has clusters.
+    pub const MAX_CLUSTER: usize = 8;
+
+    /// Proves that along `axis` the operator divides the warp, and the warp the block.
+    pub const fn check_divides(&self, axis: usize) -> Result<(), Violation> {
+        let (block, warp, operator) = (self.threadblock[axis], self.warp[axis], self.operator.shape()[axis]);
+        attempt!(Self::check_multiple(axis, ("warp_shape", warp), ("operator_shape", operator)));
+        require!(
+            axis != 2 || warp == block,
+            "warp_shape",
+            "warp_shape k = {} differs from threadblock_shape k = {}, but each warp takes the block's whole depth; \
+             use {}",
+            warp,
+            block,
+            block
+        );
+        Self::check_multiple(axis, ("threadblock_shape", block), ("warp_shape", warp))
+    }
+
+    /// Proves that along `axis` one field's size is a multiple of a finer field's.
+    pub const fn check_multiple(
+        axis: usize,
+        (field, size): (&'static str, usize),
+        (finer, unit): (&'static str, usize),
+    ) -> Result<(), Violation> {
+        if size.is_multiple_of(unit) {
+            return Ok(());
+        }
+        macro_rules! template {
+            ($way_out:literal) => {
+                match (field.as_bytes(), finer.as_bytes()) {
+                    (b"warp_shape", _) => template!("warp_shape", "operator_shape", $way_out),
+                    (_, b"warp_shape") => template!("threadblock_shape", "warp_shape", $way_out),
+                    _ => template!("threadblock_shape", "operator_shape", $way_out),
+                }
+            };
+            ($field:literal, $finer:literal, $way_out:literal) => {
+                concat!($field, " {name} = {} is not a multiple of ", $finer, " {name} = {}; use ", $way_out)
+            };
+        }
+        let below = size / unit * unit;
+        let violation = match below {
+            0 => Violation::new(field, template!("{}"), &[size, unit, unit]),
+            _ => Violation::new(field, template!("{} or {}"), &[size, unit, below, below + unit]),
+        };
+        Err(violation.naming(["m", "n", "k"][axis]))
+    }
+
+    /// How many operators a warp issues along each side.
+    pub const fn operators(&self) -> [usize; 3] {
+        let shape = self.operator.shape();
+        [self.warp[0] / shape[0], self.warp[1] / shape[1], self.warp[2] / shape[2]]
+    }
+
+    /// How many warps, or warpgroups, lie along m and n.
+    pub const fn warps(&self) -> [usize; 2] {
+        [self.threadblock[0] / self.warp[0], self.threadblock[1] / self.warp[1]]
+    }
+
+    /// The `[row, column]` in its cluster of the block of each rank.
+    pub const fn seats(&self) -> Places {
+        proven(Places::new(&[(self.cluster[0], [1, 0]), (self.cluster[1], [0, 1])]))
+    }
+
+    /// The threads that multiply.
+    pub const fn multiplying_threads(&self) -> usize {
+        self.warps()[0] * self.warps()[1] * self.operator.threads()
+    }
+
+    /// The threads of a block. With `wgmma`, one more warpgroup loads.
+    pub const fn threads(&self) -> usize {
+        self.multiplying_threads() + if self.is_warp_specialised() { self.operator.threads() } else { 0 }
+    }
+
+    /// Whether the operator selects the warp-specialised schedule.
+    pub const fn is_warp_specialised(&self) -> bool {
+        matches!(self.operator.instruction(), Instruction::Wgmma)
+    }
+
+    /// The registers in which a thread holds its sums.
+    pub const fn accumulator_registers(&self) -> usize {
+        self.operators()[0] * self.operators()[1] * self.operator.registers(Operand::C)
+    }
+
+    /// The registers that a multiplying thread needs. `mma.sync` also holds the fragments of two steps.
+    pub const fn needed_registers(&self) -> usize {
+        let ([m, n, _], operator) = (self.operators(), self.operator);
+        let fragments = m * operator.registers(Operand::A) + n * operator.registers(Operand::B);
+        self.accumulator_registers()
+            + BOOKKEEPING_REGISTERS
+            + if self.is_warp_specialised() { 0 } else { 2 * fragments }
+    }
+
+    /// The registers of a multiplying thread and, if it gives some of its own up for them, of a loading one.
+    pub const fn granted_registers(&self) -> (usize, Option<usize>) {
+        // Warps are dealt to four schedulers, each with a quarter of the registers.
+        let even = Capabilities::REGISTERS / self.threads().next_multiple_of(128) / REGISTER_GRAIN * REGISTER_GRAIN;
+        if even >= Capabilities::THREAD_REGISTERS {
+            return (Capabilities::THREAD_REGISTERS, None);
+        }
+        if !self.is_warp_specialised() {
+            return (even, None);
+        }
+        let (groups, loading) = (self.multiplying_threads() / self.operator.threads(), BOOKKEEPING_REGISTERS);
+        ((even * (groups + 1) - loading) / groups / REGISTER_GRAIN * REGISTER_GRAIN, Some(loading))
+    }
+
+    /// Proves that a block's threads, and then its registers, fit. The shapes divide.
+    pub const fn check_threads(&self) -> Result<(), Violation> {
+        let ([down, across], threads) = (self.warps(), self.threads());
+        require!(
+            threads <= Capabilities::THREADS,
+            "threadblock_shape",
+            "{} by {} {name} make a block of {} threads, but at most {} fit; use a smaller threadblock_shape or a \
+             larger warp_shape",
+            down, across, threads, Capabilities::THREADS;
+            if self.is_warp_specialised() { "warpgroups and one that loads" } else { "warps" }
+        );
+        let (needed, granted) = (self.needed_registers(), self.granted_registers().0);
+        require!(
+            needed <= granted,
+            "warp_shape",
+            "a warp_shape of {} by {} needs {} registers a thread, {} of them accumulators, but in a block of {} \
+             threads each has {}; use a smaller {name}",
+            self.warp[0], self.warp[1], needed, self.accumulator_registers(), threads, granted;
+            if needed > Capabilities::THREAD_REGISTERS { "warp_shape" } else { "threadblock_shape" }
+        );
+        Ok(())
+    }
+
+    /// Proves that there is a stage to fill while another is read.
+    pub const fn check_stages(stages: usize) -> Result<(), Violation> {
+        require!(stages >= 2, "stages", "{} stage cannot be filled while it is read; use 2 or more", stages);
+        Ok(())
+    }
+
+    /// Proves that the schedule has clusters of this size.
+    pub const fn check_cluster(cluster: [usize; 2], instruction: Instruction) -> Result<(), Violation> {
+        let ([m, n], most) = (cluster, Self::MAX_CLUSTER);
+        require!(
+            m * n == 1 || matches!(instruction, Instruction::Wgmma),
+            "cluster_shape",
+            "a cluster of {} by {} needs wgmma, but operator_shape selects mma.sync; leave one of the two out",
+            m,
+            n
+        );
+        require!(
+            m * n <= most,
+            "cluster_shape",
+            "a cluster of {} by {} has {} blocks; use at most {}",
+            m,
+            n,
+            m * n,
+            most
+        );
+        Ok(())
+    }
+
+    /// Proves that `architecture` has the operator, and room for the stages and `other_bytes`.
+    pub const fn check_fits(&self, architecture: Architecture, other_bytes: usize) -> Result<(), Violation> {
+        let [m, n, k] = self.operator.shape();
+        require!(
+            self.operator.runs_on(architecture),
+            "operator_shape",
+            "{name} has no operator of shape [{}, {}, {}]; use an mma.sync shape, or take it out of `architectures`",
+            m, n, k; architecture.name()
+        );
+        let (stage, limit) = (self.stage_bytes(), architecture.capabilities().shared_bytes);
+        let (needed, most) =
+            (stage.saturating_mul(self.stages) + other_bytes, limit.saturating_sub(other_bytes) / stage);
+        require!(
+            most >= 2,
+            "threadblock_shape",
+            "even 2 stages of {} bytes need {} bytes of shared memory, but {name} has {}; use a smaller \
+             threadblock_shape",
+            stage, 2 * stage + other_bytes, limit; architecture.name()
+        );
+        require!(
+            needed <= limit,
+            "stages",
+            "{} stages of {} bytes need {} bytes of shared memory, but {name} has {}; use at most {} stages",
+            self.stages, stage, needed, limit, most; architecture.name()
+        );
+        Ok(())
+    }
+
+    /// Where B starts in a stage, and the size of a stage. Each tile starts in phase with the widest swizzle.
+    pub const fn stage_parts(&self) -> [usize; 2] {
+        const SWIZZLE_PERIOD_BYTES: usize = 1024;
+        let ([m, n, k], bits) = (self.threadblock, self.operator.format().element().bits());
+        let a = (m * k * bits / 8).next_multiple_of(SWIZZLE_PERIOD_BYTES);
+        [a, a + (n * k * bits / 8).next_multiple_of(SWIZZLE_PERIOD_BYTES)]
+    }
+
+    /// The size of a stage.
+    pub const fn stage_bytes(&self) -> usize {
+        self.stage_parts()[1]
+    }
+}

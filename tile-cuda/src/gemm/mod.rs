@@ -1,0 +1,134 @@
+//! Loads the candidate kernels of a `Gemm`, and launches the one that suits a problem.
+
+mod choice;
+mod parameters;
+
+use std::sync::Arc;
+use std::thread;
+
+use self::choice::Problem;
+use crate::function::{Function, Source};
+use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
+use crate::{Result, Stream};
+
+/// What the macro says of one kernel that it generated.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct GemmCandidate {
+    pub architectures: &'static [Architecture],
+    pub entry: &'static str,
+    pub tile: [usize; 3],
+    pub cluster: [usize; 2],
+    pub threads: usize,
+    pub shared_bytes: usize,
+    pub loads: Loads,
+}
+
+/// How a candidate reads A and B, which decides what it can be given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loads {
+    /// An element at a time where it must.
+    Elements,
+    /// In aligned vectors.
+    Vectors,
+    /// Through the TMA, in boxes of A and of B of these extents.
+    Boxes([[usize; 2]; 2]),
+}
+
+/// The candidates of a `Gemm` on one device.
+pub struct LoadedGemm {
+    name: &'static str,
+    device: Device,
+    candidates: Vec<Arc<Loaded>>,
+}
+
+struct Loaded {
+    candidate: GemmCandidate,
+    function: Function,
+    /// How many of its clusters, or lone blocks, the device runs at once.
+    resident: usize,
+    /// How many of those have multiprocessors of their own.
+    side_by_side: usize,
+}
+
+impl LoadedGemm {
+    /// Loads those `candidates` of `source` that were planned for the device.
+    pub fn new(device: &Device, name: &'static str, source: &str, candidates: &[GemmCandidate]) -> Result<Self> {
+        let architecture = device.architecture();
+        let planned =
+            candidates.iter().enumerate().filter(|(_, candidate)| candidate.architectures.contains(&architecture));
+        // Each takes about a second to compile, so they go side by side.
+        let loaded: Result<Vec<_>> = thread::scope(|scope| {
+            let load = |(number, candidate)| scope.spawn(move || Loaded::new(device, name, source, number, candidate));
+            let loading: Vec<_> = planned.map(load).collect();
+            loading
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        });
+        let loaded = loaded?;
+        if loaded.is_empty() {
+            let fits =
+                |other: &&Architecture| candidates.iter().any(|candidate| candidate.architectures.contains(other));
+            let fitting: Vec<_> = Architecture::ALL.iter().filter(fits).map(|other| other.name()).collect();
+            let message = format!(
+                "{name} was planned for {}, but this device is {architecture}; put {architecture} in the spec's \
+                 `architectures` to see what does not fit",
+                fitting.join(", ")
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(Self { name, device: device.clone(), candidates: loaded })
+    }
+
+    /// D = A B. The types are those of the spec.
+    pub fn launch<Input: Element, Output: Element, A: MatrixLayout, B: MatrixLayout, D: MatrixLayout>(
+        &self,
+        stream: &Stream,
+        a: Matrix<'_, Input, A>,
+        b: Matrix<'_, Input, B>,
+        mut d: MatrixMut<'_, Output, D>,
+    ) -> Result<()> {
+        let problem = Problem::new(Input::TYPE, [(a.raw(), A::ORDER), (b.raw(), B::ORDER)], d.raw());
+        let problem = problem.map_err(|error| error.about(self.name))?;
+        let Some(chosen) = problem.choose(&self.candidates) else {
+            let message =
+                format!("{}: `d` is {}x{}, which is more tiles than a grid holds", self.name, d.rows(), d.columns());
+            return Err(Error::argument(message));
+        };
+        let operands = [a.operand("a"), b.operand("b"), d.operand("d")];
+        parameters::with_launch(&self.device, chosen, &problem, &operands, |launch| {
+            // SAFETY: the parameters are those of this candidate's schedule, and the problem meets its demands of size
+            // and alignment. The macro proved that it then touches only the three matrices, which the views bound.
+            unsafe { stream.enqueue(&chosen.function, launch) }
+        })
+    }
+}
+
+impl Loaded {
+    fn new(device: &Device, name: &str, source: &str, number: usize, candidate: &GemmCandidate) -> Result<Arc<Self>> {
+        let text = format!("#define TILE_CANDIDATE {number}\n{source}");
+        let source = Source { name, text: &text, entry: candidate.entry, shared_bytes: candidate.shared_bytes };
+        let function = device.load(&source)?;
+        let blocks = candidate.cluster[0] * candidate.cluster[1];
+        let resident = function.resident_clusters(candidate.threads as u32, blocks as u32)?;
+        if resident == 0 {
+            let message =
+                format!("{name}: this device has no room for a cluster of {blocks} blocks of {}", candidate.entry);
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let side_by_side = (device.multiprocessors() / blocks).clamp(1, resident);
+        Ok(Arc::new(Self { candidate: *candidate, function, resident, side_by_side }))
+    }
+}
+
+/// For each candidate, a kernel that takes it whenever the problem allows, so that a test can reach them all.
+pub fn each_candidate<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) -> Vec<(GemmCandidate, Kernel<S>)> {
+    let LoadedGemm { name, device, candidates } = &*kernel.loaded;
+    let narrowed = |first: &Arc<Loaded>| {
+        let fallback = candidates.iter().filter(|other| other.candidate.loads == Loads::Elements);
+        let candidates = [first].into_iter().chain(fallback).cloned().collect();
+        (first.candidate, Kernel { loaded: Arc::new(LoadedGemm { name, device: device.clone(), candidates }) })
+    };
+    candidates.iter().map(narrowed).collect()
+}

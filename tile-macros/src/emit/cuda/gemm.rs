@@ -1,0 +1,139 @@
+//! Prints a `Gemm`: for each candidate its parts, a `Plan` that gathers them, and a kernel that runs a schedule on it.
+
+use tile_core::__private::Tiling;
+
+use super::fragment_iterator::fragment_iterator;
+use super::operator::{mma_members, wgmma_members};
+use super::shared_tile::shared_tile;
+use super::thread_map::{matrix_load, thread_map};
+use super::tile_iterator::tile_iterator;
+use super::{Writer, layout};
+use crate::plan::gemm::{Candidate, EpiloguePlan, Feed, GemmPlan, OperandPlan};
+
+/// The name of a candidate's kernel. It says what the kernel is to whoever reads a profile.
+pub(crate) fn entry(item: &str, candidate: &Candidate) -> String {
+    let tiling = candidate.tiling();
+    let [m, n, k] = tiling.threadblock;
+    let schedule = if tiling.is_warp_specialised() { "wgmma" } else { "mma" };
+    let alignment = if candidate.choice.aligned { "" } else { "_unaligned" };
+    format!("{item}_{schedule}_{m}x{n}x{k}_{}stages{alignment}", tiling.stages)
+}
+
+pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
+    out.comment("Define TILE_CANDIDATE to compile only the kernel of that number.");
+    for (number, candidate) in plan.candidates.iter().enumerate() {
+        let (tiling, entry) = (candidate.tiling(), entry(item, candidate));
+        let (condition, schedule) = match tiling.is_warp_specialised() {
+            true => (" && TILE_HAS_WGMMA", "warp_specialised_gemm"),
+            false => ("", "multistage_gemm"),
+        };
+        out.blank();
+        out.line(format_args!("#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == {number}){condition}"));
+        out.block(format_args!("namespace {entry}_parts"), |out| parts(out, candidate));
+        let (plan, threads) = (format!("{entry}_parts::Plan"), tiling.threads());
+        out.block(format_args!("TILE_KERNEL({entry}, {plan}::Parameters, {threads}, 1)"), |out| {
+            out.line(format_args!("tile::detail::{schedule}<{plan}>(parameters);"));
+        });
+        out.line("#endif");
+    }
+}
+
+fn parts(out: &mut Writer, candidate: &Candidate) {
+    let tiling = candidate.tiling();
+    out.structure("Plan", |out| {
+        for (name, shape) in [("TILE", tiling.threadblock), ("OPERATORS", tiling.operators())] {
+            ["M", "N", "K"].iter().zip(shape).for_each(|(axis, size)| out.constant(&format!("{name}_{axis}"), size));
+        }
+        out.constant("THREADS", tiling.threads());
+        out.constant("STAGES", tiling.stages);
+        out.constant("STAGE_BYTES", tiling.stage_bytes());
+        out.constant("B_AT", tiling.stage_parts()[0]);
+        match tiling.is_warp_specialised() {
+            true => warp_specialised(out, candidate),
+            false => multistage(out, candidate),
+        }
+        operand(out, "A", &candidate.a);
+        operand(out, "B", &candidate.b);
+        epilogue(out, &candidate.epilogue);
+    });
+}
+
+fn multistage(out: &mut Writer, candidate: &Candidate) {
+    out.include("tile/gemm/multistage.cuh");
+    let [input, output] = [candidate.a.shared, candidate.epilogue.staging].map(|tile| out.element(tile.element));
+    out.flag("ALIGNED", candidate.choice.aligned);
+    out.line(format_args!("using Parameters = tile::detail::MultistageParameters<{input}, {output}>;"));
+    out.structure("Operator", |out| mma_members(out, candidate.tiling().operator));
+}
+
+fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
+    out.include("tile/gemm/warp_specialised.cuh");
+    let (tiling, output) = (candidate.tiling(), out.element(candidate.epilogue.staging.element));
+    let (consumer, producer) = tiling.granted_registers();
+    out.constant("STAGING_AT", candidate.stages_bytes());
+    out.constant("BARRIERS_AT", candidate.stages_bytes() + candidate.staging_bytes());
+    out.constant("CONSUMER_REGISTERS", consumer);
+    out.constant("PRODUCER_REGISTERS", producer.unwrap_or(0));
+    out.flag("DEFERS_STORES", candidate.defers_stores());
+    out.line(format_args!("using Parameters = tile::detail::WarpSpecialisedParameters<{output}>;"));
+    cluster(out, tiling);
+    let transposed = [&candidate.a, &candidate.b]
+        .map(|operand| matches!(operand.feed, Feed::Hardware { descriptor, .. } if descriptor.transposed));
+    out.structure("Operator", |out| wgmma_members(out, tiling.operator, transposed));
+}
+
+/// A block's seat in its cluster, and the masks of the ranks that share its row or its column of seats.
+fn cluster(out: &mut Writer, tiling: &Tiling) {
+    let seats = tiling.seats();
+    out.constant("CLUSTER_M", tiling.cluster[0]);
+    out.constant("CLUSTER_N", tiling.cluster[1]);
+    out.places("Coordinate", "seat", "rank", &seats);
+    for (axis, name) in ["row", "column"].into_iter().enumerate() {
+        let first: usize = (0..seats.count()).filter(|&rank| seats.at(rank)[axis] == 0).map(|rank| 1 << rank).sum();
+        let shift = layout::offset(&seats.axes[axis].right_inverse(), name);
+        out.function(
+            format_args!("tile::u16 ranks_in_{name}(tile::u32 {name})"),
+            format_args!("{first:#b} << ({shift})"),
+        );
+    }
+}
+
+fn operand(out: &mut Writer, name: &str, plan: &OperandPlan) {
+    out.blank();
+    let shared = format!("Shared{name}");
+    match &plan.feed {
+        Feed::Threads { copy, fetch } => {
+            let [copy_name, fetch_name] = ["Copy", "Fetch"].map(|part| format!("{part}{name}"));
+            thread_map(out, &copy_name, copy);
+            tile_iterator(out, &format!("Load{name}"), &copy_name, plan.shared.element, plan.order);
+            matrix_load(out, &fetch_name, fetch);
+            shared_tile(out, &shared, &plan.shared, &[&copy_name, &fetch_name]);
+        }
+        Feed::Hardware { boxes, sharers, descriptor, operands } => {
+            out.structure(format_args!("Boxes{name}"), |out| {
+                out.constant("BOXES", boxes.origins.count());
+                out.constant("SHARERS", *sharers);
+                out.flag("TRANSPOSED", descriptor.transposed);
+                out.places("Place", "origin", "box", &boxes.origins);
+            });
+            out.structure(format_args!("Operands{name}"), |out| {
+                out.line(format_args!("static constexpr tile::u64 DESCRIPTOR = {:#018x}ull;", descriptor.encoded()));
+                out.places("Place", "start", "warpgroup", &operands.threads);
+                out.places("Place", "delta", "index", &operands.accesses);
+            });
+            shared_tile(out, &shared, &plan.shared, &[]);
+        }
+    }
+}
+
+fn epilogue(out: &mut Writer, plan: &EpiloguePlan) {
+    out.blank();
+    out.constant("CHUNKS", plan.chunks.count());
+    out.places("Coordinate", "warp_origin", "warp", &plan.warps);
+    out.places("Coordinate", "chunk_origin", "chunk", &plan.chunks);
+    fragment_iterator(out, "Fragments", &plan.fragments);
+    thread_map(out, "Scatter", &plan.scatter);
+    thread_map(out, "Gather", &plan.gather);
+    shared_tile(out, "Staging", &plan.staging, &["Scatter", "Gather"]);
+    tile_iterator(out, "Store", "Gather", plan.staging.element, plan.order);
+}

@@ -1,0 +1,72 @@
+//! Prints tensor-core operators: an opcode and its lists of registers, for the macros of `ptx.cuh`.
+
+use std::ops::Range;
+
+use tile_core::__private::{Format, Operand, Operator};
+use tile_core::ElementType;
+
+use super::Writer;
+
+/// The members of an `mma.sync` operator. `issue` adds the product of `a` and `b` to `sums`.
+pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {
+    let (format, sum) = (operator.format(), sum_members(out, operator));
+    let (word, letter, per_word) = if format == Format::F64 { ("tile::f64", 'd', 2) } else { ("tile::u32", 'r', 1) };
+    let [a, b] = [Operand::A, Operand::B].map(|operand| operator.registers(operand) / per_word);
+    let sums = operator.values(Operand::C);
+    out.constant("A_REGISTERS", a);
+    out.constant("B_REGISTERS", b);
+    out.block(format_args!("static TILE_DEVICE void issue(Sum* sums, const {word}* a, const {word}* b)"), |out| {
+        let (input, reduction) = (format.ptx(), if format == Format::B1 { ".and.popc" } else { "" });
+        let opcode = format!("{}.row.col.{sum}.{input}.{input}.{sum}{reduction}", shape(operator));
+        let operands = [0..sums, sums..sums + a, sums + a..sums + a + b, 0..sums].map(numbered).join(", ");
+        out.line(format_args!("TILE_MMA(\"{opcode}\", sums, a, b, \"{operands}\","));
+        out.line(format_args!("    ({}),", sum_constraints(operator)));
+        let constraint = letter.to_string();
+        out.line(format_args!("    ({}, {}));", constraints(&constraint, "a", a), constraints(&constraint, "b", b)));
+    });
+}
+
+/// The members of a `wgmma` operator whose A and B are each `transposed` or not.
+pub(crate) fn wgmma_members(out: &mut Writer, operator: Operator, transposed: [bool; 2]) {
+    let (input, sum) = (operator.format().ptx(), sum_members(out, operator));
+    let [a, b] = transposed.map(u8::from);
+    out.block("static TILE_DEVICE void issue(Sum* sums, tile::u64 a, tile::u64 b, int accumulate)", |out| {
+        let opcode = format!("{}.{sum}.{input}.{input}", shape(operator));
+        out.line(format_args!("TILE_WGMMA(\"{opcode}\", \", 1, 1, {a}, {b}\", sums, a, b, accumulate,"));
+        out.line(format_args!("    \"{}\",", numbered(3..3 + operator.values(Operand::C))));
+        out.line(format_args!("    ({}));", sum_constraints(operator)));
+    });
+}
+
+/// Returns the name of the sums' type in PTX.
+fn sum_members(out: &mut Writer, operator: Operator) -> &'static str {
+    let sum = operator.format().sum();
+    let name = out.element(sum);
+    out.line(format_args!("using Sum = {name};"));
+    out.constant("C_VALUES", operator.values(Operand::C));
+    if sum == ElementType::I32 { "s32" } else { sum.name() }
+}
+
+fn shape(operator: Operator) -> String {
+    let [m, n, k] = operator.shape();
+    format!("m{m}n{n}k{k}")
+}
+
+fn numbered(operands: Range<usize>) -> String {
+    format!("{{{}}}", operands.map(|number| format!("%{number}")).collect::<Vec<_>>().join(", "))
+}
+
+fn sum_constraints(operator: Operator) -> String {
+    let constraint = match operator.format().sum() {
+        ElementType::F32 => "+f",
+        ElementType::F64 => "+d",
+        _ => "+r",
+    };
+    constraints(constraint, "sums", operator.values(Operand::C))
+}
+
+fn constraints(constraint: &str, array: &str, count: usize) -> String {
+    const PER_LINE: usize = 6;
+    let each: Vec<_> = (0..count).map(|index| format!("\"{constraint}\"({array}[{index}])")).collect();
+    each.chunks(PER_LINE).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n     ")
+}

@@ -1,0 +1,24 @@
+//! Prints shared tiles.
+
+use tile_core::__private::SharedTilePlan;
+
+use super::Writer;
+use super::layout::{offset, swizzled};
+
+/// `accesses` names the maps, already printed, that the tile was checked with.
+pub(crate) fn shared_tile(out: &mut Writer, name: &str, tile: &SharedTilePlan, accesses: &[&str]) {
+    out.include("tile/shared_tile.cuh");
+    let element = out.element(tile.element);
+    out.comment(&format!("{} by {}, then {}", tile.axes[0], tile.axes[1], tile.swizzle));
+    out.structure(format_args!("{name} : tile::SharedTile<{name}, {element}>"), |out| {
+        out.line("using SharedTile::SharedTile;");
+        out.constant("BYTES", tile.bytes());
+        out.constant("PERIOD", tile.swizzle.period());
+        let checked: Vec<_> = accesses.iter().map(|access| format!("tile::detail::SAME<Map, {access}>")).collect();
+        let checked = if checked.is_empty() { "false".to_owned() } else { checked.join(" || ") };
+        out.line(format_args!("template <class Map>\nstatic constexpr bool CHECKED = {checked};"));
+        let (along, across) = (offset(&tile.axes[0], "place.contiguous"), offset(&tile.axes[1], "place.strided"));
+        out.function("tile::u32 unswizzled(tile::Place place)", format_args!("{along} + {across}"));
+        out.function("tile::u32 swizzle(tile::u32 offset)", swizzled(tile.swizzle, "offset"));
+    });
+}

@@ -1,0 +1,83 @@
+//! Prints a `Gemm` as the struct of its arguments, with what the runtime needs to load and launch it.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::Library;
+use crate::emit::cuda;
+use crate::parse::Header;
+use crate::plan::Spec;
+use crate::plan::gemm::{Candidate, Feed, GemmPlan};
+
+pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str) -> TokenStream {
+    let Header { attributes, visibility, name, .. } = &spec.header;
+    let [a, b, d] = [plan.request.a, plan.request.b, plan.request.d].map(|(element, order)| {
+        let (element, order) = (library.element(element), library.order(order));
+        quote!('a, #element, #order)
+    });
+    let (text, item) = (spec.header.text(), cuda::names::item(spec));
+    let candidates = plan.candidates.iter().map(|planned| candidate(library, &item, planned));
+    quote! {
+        #attributes
+        #visibility struct #name<'a> {
+            /// The left factor, M by K.
+            pub a: #library::Matrix<#a>,
+            /// The right factor, K by N.
+            pub b: #library::Matrix<#b>,
+            /// The product, M by N.
+            pub d: #library::MatrixMut<#d>,
+        }
+
+        #[allow(dead_code)]
+        impl #name<'static> {
+            /// The CUDA source of every candidate kernel.
+            pub const CUDA: &'static ::core::primitive::str = #source;
+
+            /// Compiles the candidates for `device`, or takes them from the cache.
+            pub fn load(device: &#library::Device) -> #library::Result<#library::Kernel<Self>> {
+                #library::Kernel::load(device)
+            }
+        }
+
+        impl #library::__private::Declared for #name<'static> {}
+
+        impl #library::KernelSpec for #name<'static> {
+            type Arguments<'a> = #name<'a>;
+            type Loaded = #library::__private::LoadedGemm;
+
+            fn compile(device: &#library::Device) -> #library::Result<Self::Loaded> {
+                Self::Loaded::new(device, #text, Self::CUDA, &[#(#candidates),*])
+            }
+
+            fn enqueue(loaded: &Self::Loaded, stream: &#library::Stream, arguments: #name<'_>) -> #library::Result<()> {
+                loaded.launch(stream, arguments.a, arguments.b, arguments.d)
+            }
+        }
+    }
+}
+
+fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStream {
+    let (tiling, entry) = (candidate.tiling(), cuda::gemm::entry(item, candidate));
+    let architectures = candidate.architectures.iter().map(|architecture| library.architecture(*architecture));
+    let (tile, cluster, threads) = (tiling.threadblock, tiling.cluster, tiling.threads());
+    let shared_bytes = candidate.shared_bytes();
+    let loads = match (&candidate.a.feed, &candidate.b.feed) {
+        (Feed::Hardware { boxes: a, .. }, Feed::Hardware { boxes: b, .. }) => {
+            let (a, b) = (a.extent, b.extent);
+            quote!(Boxes([[#(#a),*], [#(#b),*]]))
+        }
+        _ if candidate.choice.aligned => quote!(Vectors),
+        _ => quote!(Elements),
+    };
+    quote! {
+        #library::__private::GemmCandidate {
+            architectures: &[#(#architectures),*],
+            entry: #entry,
+            tile: [#(#tile),*],
+            cluster: [#(#cluster),*],
+            threads: #threads,
+            shared_bytes: #shared_bytes,
+            loads: #library::__private::Loads::#loads,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Lays out one kernel of a `Gemm`.
+
+use tile_core::__private::{
+    BoxPlan, DescriptorPlan, Major, MatrixLoadPlan, Operand, Order, Places, SharedTilePlan, ThreadMapPlan, Tiling,
+};
+use tile_core::{Architecture, ElementType, Violation};
+
+use super::tilings::Choice;
+use super::{EpiloguePlan, GemmRequest, epilogue};
+
+pub(crate) struct Candidate {
+    pub(crate) architectures: Vec<Architecture>,
+    pub(crate) choice: Choice,
+    pub(crate) a: OperandPlan,
+    pub(crate) b: OperandPlan,
+    pub(crate) epilogue: EpiloguePlan,
+}
+
+/// The way of A or B from global memory to the tensor cores.
+pub(crate) struct OperandPlan {
+    pub(crate) order: Order,
+    pub(crate) shared: SharedTilePlan,
+    pub(crate) feed: Feed,
+}
+
+#[allow(clippy::large_enum_variant)]
+pub(crate) enum Feed {
+    /// Threads copy the tile in, and fetch fragments from it.
+    Threads { copy: ThreadMapPlan, fetch: MatrixLoadPlan },
+    /// The TMA copies it in, and `wgmma` reads it where it lies: `operands` has a warpgroup for a thread, and an
+    /// operator for an access.
+    Hardware { boxes: BoxPlan, sharers: usize, descriptor: DescriptorPlan, operands: ThreadMapPlan },
+}
+
+impl Candidate {
+    pub(super) fn new(request: &GemmRequest, choice: Choice, architecture: Architecture) -> Result<Self, Violation> {
+        Ok(Self {
+            architectures: vec![architecture],
+            choice,
+            a: OperandPlan::new(&choice.tiling, Operand::A, request.a)?,
+            b: OperandPlan::new(&choice.tiling, Operand::B, request.b)?,
+            epilogue: EpiloguePlan::new(&choice.tiling, request.d)?,
+        })
+    }
+
+    pub(crate) fn tiling(&self) -> &Tiling {
+        &self.choice.tiling
+    }
+
+    /// Where the stages end, and in the warp-specialised schedule the staging tiles start.
+    pub(crate) fn stages_bytes(&self) -> usize {
+        self.tiling().stages * self.tiling().stage_bytes()
+    }
+
+    pub(crate) fn staging_bytes(&self) -> usize {
+        self.tiling().multiplying_threads() / 32 * self.epilogue.staging.bytes()
+    }
+
+    pub(crate) fn shared_bytes(&self) -> usize {
+        let beside_stages = epilogue::bytes_beside_stages(self.tiling(), self.epilogue.staging.element);
+        (self.stages_bytes() + beside_stages).max(self.staging_bytes())
+    }
+
+    /// Whether the registers hold a tile's results while the next tile is summed.
+    pub(crate) fn defers_stores(&self) -> bool {
+        let (tiling, bits) = (self.tiling(), self.epilogue.staging.element.bits());
+        tiling.needed_registers() + tiling.accumulator_registers() * bits / 32 <= tiling.granted_registers().0
+    }
+}
+
+/// Where each warp's, or warpgroup's, share of the block's tile starts, as `[m, n]`.
+pub(super) fn warp_origins(tiling: &Tiling) -> Result<Places, Violation> {
+    let [down, across] = tiling.warps();
+    Places::new(&[(down, [tiling.warp[0], 0]), (across, [0, tiling.warp[1]])])
+}
+
+/// The widest line of a swizzle mode, in elements, that divides `length`.
+pub(super) fn panel_dividing(length: usize, element: ElementType) -> usize {
+    const WIDEST_BITS: usize = 1024;
+    (1 << length.trailing_zeros()).min(WIDEST_BITS / element.bits())
+}
+
+impl OperandPlan {
+    fn new(tiling: &Tiling, operand: Operand, (element, order): (ElementType, Order)) -> Result<Self, Violation> {
+        // Until they are oriented as in memory, pairs are [m or n, k].
+        let side = usize::from(operand == Operand::B);
+        let transposed = (order.major == Major::Row) == (operand == Operand::B);
+        let orient = |[mn, k]: [usize; 2]| if transposed { [mn, k] } else { [k, mn] };
+        let [block, warp] = [tiling.threadblock, tiling.warp].map(|shape| [shape[side], shape[2]]);
+        let extent = tiling.operator.extent(operand);
+        let mut warps = warp_origins(tiling)?.transposed_if(side == 1);
+        warps.axes[1] = tile_core::Layout::new(&[(warps.count(), 0)])?;
+
+        // What one instruction or one warp reads must lie within a panel, or be made of whole ones.
+        let reader = if tiling.is_warp_specialised() && transposed { extent[0] } else { orient(warp)[0] };
+        let panel = panel_dividing(
+            if reader.is_power_of_two() && !tiling.is_warp_specialised() { orient(block)[0] } else { reader },
+            element,
+        );
+        let shared = SharedTilePlan::panelled(element, orient(block), panel)?;
+
+        let feed = if tiling.is_warp_specialised() {
+            let sharers = tiling.cluster[1 - side];
+            let operators =
+                Places::new(&[(warp[0] / extent[0], [extent[0], 0]), (warp[1] / extent[1], [0, extent[1]])])?;
+            Feed::Hardware {
+                boxes: BoxPlan::new(&shared, sharers)?,
+                sharers,
+                descriptor: DescriptorPlan::new(&shared, orient(extent), transposed),
+                operands: ThreadMapPlan {
+                    shape: shared.shape(),
+                    threads: warps.transposed_if(!transposed),
+                    accesses: operators.transposed_if(!transposed),
+                    elements_per_access: 1,
+                },
+            }
+        } else {
+            let per_access = ThreadMapPlan::MAX_ACCESS_BITS / element.bits();
+            Feed::Threads {
+                copy: ThreadMapPlan::panelled(shared.shape(), panel, tiling.threads(), per_access)?,
+                fetch: MatrixLoadPlan::new(tiling.operator, operand, [block, warp], &warps, transposed)?,
+            }
+        };
+        Ok(Self { order, shared, feed })
+    }
+}
