@@ -24,48 +24,26 @@ public:
     TILE_DEVICE Epilogue(const Matrix<Output>& d, SharedAddress staging, u32 warp, u32 lane)
         : d_(d), staging_(staging + warp * Staging::BYTES), warp_(warp), lane_(lane) {}
 
-    // Takes the sums of the block's tile at (row, column), which frees their registers.
+    // Takes the sums of a tile, which frees their registers.
     template <class Sum>
-    TILE_DEVICE void take(const Vector<Sum, CHUNKS * Chunk::LENGTH>& sums, i64 row, i64 column) {
+    TILE_DEVICE void take(const Vector<Sum, CHUNKS * Chunk::LENGTH>& sums) {
         TILE_UNROLL
         for (int chunk = 0; chunk < CHUNKS; ++chunk) {
             results_[chunk] = convert<Output>(sums.template part<Chunk::LENGTH>(chunk));
         }
+    }
+
+    // Says where in D the block's tile starts.
+    TILE_DEVICE void aim(i64 row, i64 column) {
         const Coordinate origin = Plan::warp_origin(warp_);
         row_ = row + origin.row;
         column_ = column + origin.column;
-        next_ = 0;
     }
 
-    // Stores all that was just taken.
-    TILE_DEVICE void store_all() {
-        TILE_UNROLL
-        for (int chunk = 0; chunk < CHUNKS; ++chunk) store(results_[chunk], chunk);
-        next_ = CHUNKS;
-    }
-
-    TILE_DEVICE bool is_pending() const { return next_ < CHUNKS; }
-
-    // Stores one chunk. Registers cannot be indexed at run time, so the others then move up.
-    TILE_DEVICE void store_next() {
-        store(results_[0], next_++);
-        TILE_UNROLL
-        for (int chunk = 1; chunk < CHUNKS; ++chunk) results_[chunk - 1] = results_[chunk];
-    }
-
-private:
-    const Matrix<Output>& d_;
-    Staging staging_;
-    u32 warp_;
-    u32 lane_;
-    Chunk results_[CHUNKS] = {};
-    i64 row_ = 0;
-    i64 column_ = 0;
-    int next_ = CHUNKS;
-
-    TILE_DEVICE void store(const Chunk& results, int chunk) const {
+    // Stores one chunk of what was last taken. `chunk` must be known at compile time.
+    TILE_DEVICE void store(int chunk) const {
         using Scatter = typename Plan::Scatter;
-        const Fragments fragments(results);
+        const Fragments fragments(results_[chunk]);
         TILE_UNROLL
         for (int step = 0; step < Fragments::ITERATIONS; ++step) {
             const int first = step * (Scatter::ACCESSES / Fragments::ITERATIONS);
@@ -78,6 +56,20 @@ private:
         const Coordinate origin = Plan::chunk_origin(chunk);
         Store(d_, lane_, row_ + origin.row, column_ + origin.column).store(lines);
     }
+
+    TILE_DEVICE void store_all() const {
+        TILE_UNROLL
+        for (int chunk = 0; chunk < CHUNKS; ++chunk) store(chunk);
+    }
+
+private:
+    const Matrix<Output>& d_;
+    Staging staging_;
+    u32 warp_;
+    u32 lane_;
+    Chunk results_[CHUNKS];
+    i64 row_;
+    i64 column_;
 };
 
 }  // namespace tile::detail

@@ -114,7 +114,8 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     wait_for_copies<0>();
     __syncthreads();
     Epilogue<Plan> epilogue(parameters.d, shared, thread / 32, thread % 32);
-    epilogue.take(sums, row, column);
+    epilogue.take(sums);
+    epilogue.aim(row, column);
     epilogue.store_all();
 }
 

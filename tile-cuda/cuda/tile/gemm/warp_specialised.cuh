@@ -48,6 +48,7 @@ struct Work {
 
     TILE_DEVICE bool is_left() const { return index < grid.count(); }
     TILE_DEVICE void advance() { index += gridDim.x / BLOCKS; }
+    TILE_DEVICE Work previous() const { return {grid, seat, index - gridDim.x / BLOCKS}; }
 
     TILE_DEVICE Coordinate origin() const {
         const Coordinate tile = grid.at(index);
@@ -101,7 +102,8 @@ TILE_DEVICE u64 describe(SharedAddress tile, u32 warpgroup, int index) {
     using Element = typename Shared::Element;
     // A descriptor holds bits 4 to 17 of the address. Those above name the block within its cluster.
     const u32 start = (tile + bytes_of<Element>(Shared::unswizzled(Operands::start(warpgroup)))) % (1 << 18) / 16;
-    return Operands::DESCRIPTOR | (start + bytes_of<Element>(Shared::unswizzled(Operands::delta(index))) / 16);
+    const u32 step = bytes_of<Element>(Shared::unswizzled(Operands::delta(index))) / 16;
+    return Operands::DESCRIPTOR >> 32 << 32 | (static_cast<u32>(Operands::DESCRIPTOR) + start + step);
 }
 
 template <class Plan>
@@ -120,41 +122,61 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, Ring<Plan>
         if (lane < Work<Plan>::BLOCKS) barrier_arrive(empty, lane);
     };
 
-    for (Work<Plan> work{parameters.grid}; work.is_left(); work.advance()) {
-        SharedAddress in_use = 0;
-        TILE_NO_UNROLL
-        for (u32 depth = 0; depth < parameters.grid.depth; ++depth, ring.advance()) {
-            barrier_wait(ring.full(), ring.parity);
-            wgmma_fence();
+    SharedAddress in_use = 0;
+    const auto multiply_stage = [&](bool is_first) {
+        barrier_wait(ring.full(), ring.parity);
+        wgmma_fence();
+        TILE_UNROLL
+        for (int step = 0; step < Plan::OPERATORS_K; ++step) {
             TILE_UNROLL
-            for (int step = 0; step < Plan::OPERATORS_K; ++step) {
-                TILE_UNROLL
-                for (int index = 0; index < Plan::OPERATORS_M * Plan::OPERATORS_N; ++index) {
-                    const int a = step * Plan::OPERATORS_M + index / Plan::OPERATORS_N;
-                    const int b = step * Plan::OPERATORS_N + index % Plan::OPERATORS_N;
-                    Operator::issue(sums.words + index * Operator::C_VALUES,
-                                    describe<typename Plan::OperandsA, typename Plan::SharedA>(ring.a(), warpgroup, a),
-                                    describe<typename Plan::OperandsB, typename Plan::SharedB>(ring.b(), warpgroup, b),
-                                    depth > 0 || step > 0);
-                }
+            for (int index = 0; index < Plan::OPERATORS_M * Plan::OPERATORS_N; ++index) {
+                const int a = step * Plan::OPERATORS_M + index / Plan::OPERATORS_N;
+                const int b = step * Plan::OPERATORS_N + index % Plan::OPERATORS_N;
+                Operator::issue(sums.words + index * Operator::C_VALUES,
+                                describe<typename Plan::OperandsA, typename Plan::SharedA>(ring.a(), warpgroup, a),
+                                describe<typename Plan::OperandsB, typename Plan::SharedB>(ring.b(), warpgroup, b),
+                                !is_first || step > 0);
             }
-            wgmma_commit();
+        }
+        wgmma_commit();
+        if (!is_first) {
             // The stage just issued keeps the tensor cores busy while the one before is released.
             wgmma_wait<1>();
-            if (depth > 0) release(in_use);
-            in_use = ring.empty();
-            // The previous tile's results leave in the shadow of this tile's multiplies.
-            if (Plan::DEFERS_STORES && epilogue.is_pending()) epilogue.store_next();
+            release(in_use);
         }
-        while (Plan::DEFERS_STORES && epilogue.is_pending()) epilogue.store_next();
-        const Coordinate origin = work.origin();
+        in_use = ring.empty();
+        ring.advance();
+    };
+
+    // A tile's results can leave in the shadow of the next tile's first stages, a chunk after each.
+    constexpr int SHADOWED = Plan::DEFERS_STORES ? Plan::CHUNKS : 1;
+    bool is_pending = false;
+    Work<Plan> work{parameters.grid};
+    // Finding a tile takes divisions, so this too waits for the shadow.
+    const auto aim_at_previous = [&] {
+        const Coordinate origin = work.previous().origin();
+        epilogue.aim(origin.row, origin.column);
+    };
+    while (work.is_left()) {
+        TILE_UNROLL
+        for (int depth = 0; depth < SHADOWED; ++depth) {
+            if (depth == 0 || depth < parameters.grid.depth) multiply_stage(depth == 0);
+            if (is_pending && depth == 0) aim_at_previous();
+            if (is_pending) epilogue.store(depth);
+        }
+        TILE_NO_UNROLL
+        for (u32 depth = SHADOWED; depth < parameters.grid.depth; ++depth) multiply_stage(false);
         wgmma_wait<0>();
         pin_sums();
         release(in_use);
-        epilogue.take(sums, origin.row, origin.column);
-        if constexpr (!Plan::DEFERS_STORES) epilogue.store_all();
+        epilogue.take(sums);
+        work.advance();
+        is_pending = Plan::DEFERS_STORES && work.is_left();
+        if (!is_pending) {
+            aim_at_previous();
+            epilogue.store_all();
+        }
     }
-    while (Plan::DEFERS_STORES && epilogue.is_pending()) epilogue.store_next();
 }
 
 // K is not 0, and the grid is a whole number of clusters.
