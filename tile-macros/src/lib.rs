@@ -12,6 +12,8 @@ mod limits;
 mod parse;
 mod plan;
 mod report;
+#[cfg(test)]
+mod tests;
 
 use proc_macro2::TokenStream;
 

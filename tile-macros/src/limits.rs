@@ -8,6 +8,8 @@ pub(crate) const DECLARATIONS: usize = 512;
 pub(crate) const ENTRIES: usize = 256;
 /// Brackets within brackets, and references that lead to references.
 pub(crate) const NESTING: usize = 32;
+/// Expressions being evaluated at once, through all the constants that they name.
+pub(crate) const EVALUATION: usize = 128;
 /// Characters in a name or a number.
 pub(crate) const WORD: usize = 128;
 /// Arguments of a `Kernel`, which keeps its parameter within CUDA's 4 KiB.

@@ -6,6 +6,9 @@ use std::fmt::Display;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote_spanned;
 
+/// Comparing two names takes time quadratic in their length.
+const LONGEST_SLIP: usize = 32;
+
 /// Stands for a mistake that is already in the report. Whatever depends on the failed thing passes it on in silence.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Failed(());
@@ -43,6 +46,10 @@ impl Report {
         Failed(())
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.mistakes.borrow().len()
+    }
+
     /// A `compile_error!` for each mistake.
     pub(crate) fn to_errors(&self) -> TokenStream {
         self.mistakes.borrow().iter().map(compile_error).collect()
@@ -70,15 +77,15 @@ fn compile_error((location, message): &(Location, String)) -> TokenStream {
 /// The choice that `typed` is most likely a slip for.
 pub(crate) fn closest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |name: &str| name.to_lowercase().replace('_', "");
-    let typed = fold(typed);
+    let typed = Some(fold(typed)).filter(|typed| typed.len() <= LONGEST_SLIP)?;
     let near = choices.into_iter().filter_map(|choice| {
         let folded = fold(choice);
         let tolerance = (typed.len().max(folded.len()) / 3).max(1);
         let is_part = typed.len() >= 3 && (folded.starts_with(&typed) || folded.ends_with(&typed));
         let distance = strsim::osa_distance(&typed, &folded);
-        (distance <= tolerance || is_part).then_some((distance, choice))
+        (distance <= tolerance || is_part).then_some(((distance, !is_part), choice))
     });
-    near.min_by_key(|&(distance, _)| distance).map(|(_, choice)| choice)
+    near.min_by_key(|&(rank, _)| rank).map(|(_, choice)| choice)
 }
 
 /// The way out of a wrong name: the closest choice, or else all of them.

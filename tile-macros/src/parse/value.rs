@@ -83,6 +83,7 @@ impl Parser<'_> {
             }
             Some(TokenTree::Ident(_)) => Form::Path(self.path(tokens, depth)?),
             _ if tokens.is_doubled(0, ':') => Form::Path(self.path(tokens, depth)?),
+            _ if tokens.is_punct(0, '\'') => return malformed(first, "a type in a spec takes no lifetime; remove it"),
             _ if tokens.is_punct(0, '-') => return malformed(first, "a spec has no negative numbers"),
             _ => return Err(unexpected(tokens, "a value")),
         };

@@ -20,6 +20,18 @@ pub(super) enum Known {
 
 impl Scope<'_> {
     pub(super) fn evaluate(&self, value: &Value) -> Outcome<Known> {
+        let depth = self.evaluating.get();
+        if depth == limits::EVALUATION {
+            let message = format!("with the constants that it names, an expression nests at most {depth} deep");
+            return Err(self.report.error(value.location, message));
+        }
+        self.evaluating.set(depth + 1);
+        let known = self.evaluate_form(value);
+        self.evaluating.set(depth);
+        known
+    }
+
+    fn evaluate_form(&self, value: &Value) -> Outcome<Known> {
         let refuse = |message: &str| Err(self.report.error(value.location, message));
         match &value.form {
             Form::Integer(integer) => Ok(Known::Integer(*integer)),

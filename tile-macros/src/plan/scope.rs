@@ -1,6 +1,6 @@
 //! The names of one invocation. A declaration is resolved when it is first needed, so their order is free.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use proc_macro2::Ident;
@@ -10,6 +10,9 @@ use super::{Fields, Kind, Resolved, Spec};
 use crate::parse::{Body, Declarations, Header, Record, text_of};
 use crate::report::{Failed, Location, Outcome, Report, closest, suggest};
 use crate::{check, limits};
+
+/// After this many mistakes, an unknown name gets no suggestion.
+const SUGGESTIONS: usize = 16;
 
 #[derive(Clone)]
 pub(super) enum Meaning {
@@ -23,13 +26,16 @@ pub(super) struct Scope<'a> {
     meanings: RefCell<Vec<Option<Outcome<Meaning>>>>,
     /// The declarations being resolved, each waiting for the next.
     waiting: RefCell<Vec<usize>>,
+    /// How many expressions are being evaluated, each waiting for the next.
+    pub(super) evaluating: Cell<usize>,
     resolved: RefCell<Resolved<'a>>,
 }
 
 impl<'a> Scope<'a> {
     pub(super) fn new(declarations: &'a Declarations, report: &'a Report) -> Self {
         let meanings = RefCell::new(vec![None; declarations.all.len()]);
-        Self { declarations, report, meanings, waiting: RefCell::default(), resolved: RefCell::default() }
+        let (waiting, evaluating, resolved) = Default::default();
+        Self { declarations, report, meanings, waiting, evaluating, resolved }
     }
 
     pub(super) fn resolve_all(self) -> Resolved<'a> {
@@ -127,6 +133,10 @@ impl<'a> Scope<'a> {
         }
         if self.declarations.disabled.iter().any(|disabled| disabled == name) {
             return self.report.error(location, format!("`{name}` is removed by its `#[cfg]`; give this the same one"));
+        }
+        // Each search is linear in the declarations, and nobody reads this far.
+        if self.report.len() >= SUGGESTIONS {
+            return self.report.error(location, otherwise);
         }
         let fitting = self.declarations.all.iter().filter(|declaration| fits(&declaration.body));
         let names: Vec<_> = fitting.map(|declaration| declaration.header.text()).collect();

@@ -62,7 +62,7 @@ impl Reader<'_, '_> {
             return Ok((*complex.ok_or_else(|| part.refuse(message()))?, written));
         }
         let Some((_, element)) = elements().find(|(name, _)| *name == typed) else {
-            let way_out = match closest(&typed, elements().map(|(name, _)| name)) {
+            let way_out = match closest(&typed, elements().map(|(name, _)| name).chain(["Complex"])) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "`tile!` sees only tokens, so write the type's own name, such as `f16`, not an alias".into(),
             };

@@ -41,7 +41,7 @@ fn read(value: Reader) -> Outcome<Argument> {
     }
     let Some(path) = value.path() else { return Err(value.expected("an element type, a matrix or a slice")) };
     let typed = text_of(&path.name);
-    if !VIEWS.contains(&typed.as_str()) && (path.arguments.is_empty() || typed.starts_with("Comp")) {
+    if !VIEWS.contains(&typed.as_str()) && (path.arguments.is_empty() || value.names_element()) {
         return Ok(Argument { docs, name, element: value.element()?, ty: ArgumentType::Scalar });
     }
     let view = VIEWS[value.type_name(VIEWS, "argument type")?];
