@@ -81,11 +81,17 @@ pub(crate) fn closest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str
     let near = choices.into_iter().filter_map(|choice| {
         let folded = fold(choice);
         let tolerance = (typed.len().max(folded.len()) / 3).max(1);
-        let is_part = typed.len() >= 3 && (folded.starts_with(&typed) || folded.ends_with(&typed));
+        let is_part = typed.len() >= 3 && (abbreviates(&typed, &folded) || folded.ends_with(&typed));
         let distance = strsim::osa_distance(&typed, &folded);
-        (distance <= tolerance || is_part).then_some(((distance, !is_part), choice))
+        (distance <= tolerance || is_part).then_some(((!is_part, distance), choice))
     });
     near.min_by_key(|&(rank, _)| rank).map(|(_, choice)| choice)
+}
+
+/// Whether `short` is `long` with some letters after the first left out, as `ColMajor` is `ColumnMajor`.
+fn abbreviates(short: &str, long: &str) -> bool {
+    let mut rest = long.chars();
+    short.chars().next() == long.chars().next() && short.chars().all(|letter| rest.any(|other| other == letter))
 }
 
 /// The way out of a wrong name: the closest choice, or else all of them.
