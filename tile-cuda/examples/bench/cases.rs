@@ -1,0 +1,90 @@
+//! The cases: each is a spec, and a line that says how it is run.
+
+use anyhow::Result;
+use tile_cuda::prelude::*;
+
+use crate::{Bench, Outcome};
+
+pub(crate) struct Case {
+    pub(crate) name: &'static str,
+    /// Its standard shapes.
+    pub(crate) shapes: &'static [&'static [usize]],
+    /// Checks one shape and times it, and fills in the outcome as far as it gets.
+    pub(crate) run: fn(&Bench, &[usize], &mut Outcome) -> Result<()>,
+}
+
+impl Case {
+    /// How many sizes its shapes have.
+    pub(crate) fn dimensions(&self) -> usize {
+        self.shapes[0].len()
+    }
+}
+
+tile! {
+    struct Bf16: Gemm {
+        a: Matrix<bf16, RowMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<bf16, RowMajor>,
+    }
+    struct F16: Gemm {
+        a: Matrix<f16, RowMajor>, b: Matrix<f16, ColumnMajor>, d: Matrix<f16, RowMajor>,
+    }
+    struct Bf16Mma: Gemm {
+        a: Matrix<bf16, RowMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<bf16, RowMajor>,
+        operator_shape: [16, 8, 16],
+    }
+
+    struct Bf16Rrr: Gemm {
+        a: Matrix<bf16, RowMajor>, b: Matrix<bf16, RowMajor>, d: Matrix<bf16, RowMajor>,
+    }
+    struct Bf16Rrc: Gemm {
+        a: Matrix<bf16, RowMajor>, b: Matrix<bf16, RowMajor>, d: Matrix<bf16, ColumnMajor>,
+    }
+    struct Bf16Rcc: Gemm {
+        a: Matrix<bf16, RowMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<bf16, ColumnMajor>,
+    }
+    struct Bf16Crr: Gemm {
+        a: Matrix<bf16, ColumnMajor>, b: Matrix<bf16, RowMajor>, d: Matrix<bf16, RowMajor>,
+    }
+    struct Bf16Crc: Gemm {
+        a: Matrix<bf16, ColumnMajor>, b: Matrix<bf16, RowMajor>, d: Matrix<bf16, ColumnMajor>,
+    }
+    struct Bf16Ccr: Gemm {
+        a: Matrix<bf16, ColumnMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<bf16, RowMajor>,
+    }
+    struct Bf16Ccc: Gemm {
+        a: Matrix<bf16, ColumnMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<bf16, ColumnMajor>,
+    }
+}
+
+/// A case whose spec is a plain product, with the arguments `a`, `b` and `d`.
+macro_rules! product {
+    ($name:literal, $spec:ident, $shapes:expr) => {
+        Case {
+            name: $name,
+            shapes: $shapes,
+            run: |bench, shape, outcome| {
+                let kernel = $spec::load(bench.stream.device())?;
+                crate::product::run(bench, shape, outcome, |a, b, d| kernel.launch(&bench.stream, $spec { a, b, d }))
+            },
+        }
+    };
+}
+
+const CUBE: &[&[usize]] = &[&[4096, 4096, 4096]];
+
+/// Three cubes, and the two products of a Llama 3 8B MLP on 4096 tokens.
+const LARGE: &[&[usize]] =
+    &[&[2048, 2048, 2048], &[4096, 4096, 4096], &[8192, 8192, 8192], &[4096, 14336, 4096], &[4096, 4096, 14336]];
+
+/// Three letters after a name are the orders of A, B and D: `r` for row-major, `c` for column-major.
+pub(crate) const CASES: &[Case] = &[
+    product!("bf16", Bf16, LARGE),
+    product!("f16", F16, LARGE),
+    product!("bf16-mma", Bf16Mma, CUBE),
+    product!("bf16-rrr", Bf16Rrr, CUBE),
+    product!("bf16-rrc", Bf16Rrc, CUBE),
+    product!("bf16-rcc", Bf16Rcc, CUBE),
+    product!("bf16-crr", Bf16Crr, CUBE),
+    product!("bf16-crc", Bf16Crc, CUBE),
+    product!("bf16-ccr", Bf16Ccr, CUBE),
+    product!("bf16-ccc", Bf16Ccc, CUBE),
+];

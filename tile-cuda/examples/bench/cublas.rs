@@ -1,0 +1,209 @@
+//! The peer of a product: cuBLAS's `GemmEx`, and each algorithm that cuBLASLt's heuristic offers, all summing in f32.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use cudarc::cublas::{self, CudaBlas};
+use cudarc::cublaslt::{result as lt, sys};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
+use tile_cuda::ElementType;
+
+const WORKSPACE_BYTES: usize = 128 << 20;
+const MAX_ALGORITHMS: usize = 8;
+
+/// The same element type in the bindings of either library.
+macro_rules! data_type {
+    ($library:ident, $element:expr) => {
+        match $element {
+            ElementType::F16 => cudarc::$library::sys::cudaDataType_t::CUDA_R_16F,
+            ElementType::Bf16 => cudarc::$library::sys::cudaDataType_t::CUDA_R_16BF,
+            ElementType::F32 => cudarc::$library::sys::cudaDataType_t::CUDA_R_32F,
+            other => bail!("the peer does not multiply {other}"),
+        }
+    };
+}
+
+/// D = A·B on packed matrices.
+#[derive(Clone, Copy)]
+pub(crate) struct Problem {
+    pub(crate) shape: [usize; 3],
+    pub(crate) input: ElementType,
+    pub(crate) output: ElementType,
+    /// Of A, B and D.
+    pub(crate) row_major: [bool; 3],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Algorithm {
+    GemmEx,
+    Lt { rank: usize, algorithm: sys::cublasLtMatmulAlgo_t },
+}
+
+pub(crate) struct Cublas {
+    /// As cuBLAS sees it, with a column-major D.
+    problem: Problem,
+    /// Whether that took transposing the whole product, which makes A and B change places.
+    swapped: bool,
+    stream: Arc<CudaStream>,
+    classic: CudaBlas,
+    handle: Owned<sys::cublasLtHandle_t>,
+    operation: Owned<sys::cublasLtMatmulDesc_t>,
+    layouts: [Owned<sys::cublasLtMatrixLayout_t>; 3],
+    workspace: (*mut c_void, CudaSlice<u8>),
+}
+
+/// One of cuBLASLt's objects, and the function that destroys it.
+struct Owned<T: Copy>(T, unsafe fn(T) -> Result<(), lt::CublasError>);
+
+impl<T: Copy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: the object is live, and this is its only owner.
+        let _ = unsafe { (self.1)(self.0) };
+    }
+}
+
+impl Problem {
+    /// The rows and columns that a column-major library takes A, B and D to have, before it transposes any.
+    fn stored(&self) -> [[usize; 2]; 3] {
+        let [m, n, k] = self.shape;
+        let extents = [[m, k], [k, n], [m, n]];
+        [0, 1, 2].map(|at| if self.row_major[at] { [extents[at][1], extents[at][0]] } else { extents[at] })
+    }
+
+    fn transposes(&self) -> [cublas::sys::cublasOperation_t; 2] {
+        use cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
+        [0, 1].map(|at| if self.row_major[at] { CUBLAS_OP_T } else { CUBLAS_OP_N })
+    }
+}
+
+impl Cublas {
+    pub(crate) fn new(stream: &Arc<CudaStream>, problem: Problem) -> Result<Self> {
+        // SAFETY: these only try to open the libraries. Without them, cudarc would panic.
+        let present = unsafe { cublas::sys::is_culib_present() && sys::is_culib_present() };
+        ensure!(present, "cuBLAS was not found; add its folder to LD_LIBRARY_PATH, or pass --check-only");
+        let Problem { shape: [m, n, k], row_major: [a, b, swapped], .. } = problem;
+        i32::try_from(m.max(n).max(k)).context("cuBLAS takes no size past 2^31; pass --check-only")?;
+        let problem =
+            if swapped { Problem { shape: [n, m, k], row_major: [!b, !a, false], ..problem } } else { problem };
+
+        let memory = stream.alloc_zeros::<u8>(WORKSPACE_BYTES)?;
+        let workspace = memory.device_ptr(stream).0 as *mut c_void;
+        let classic = CudaBlas::new(Arc::clone(stream))?;
+        let f32_sums = cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        // SAFETY: the handle is live, and the workspace outlives it.
+        unsafe {
+            cublas::sys::cublasSetWorkspace_v2(*classic.handle(), workspace, WORKSPACE_BYTES).result()?;
+            cublas::sys::cublasSetMathMode(*classic.handle(), f32_sums).result()?;
+        }
+
+        let operation =
+            lt::create_matmul_desc(sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, sys::cudaDataType_t::CUDA_R_32F)?;
+        let operation = Owned(operation, lt::destroy_matmul_desc);
+        use sys::cublasLtMatmulDescAttributes_t::{CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_TRANSB};
+        for (attribute, value) in
+            [CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_TRANSB].into_iter().zip(problem.transposes())
+        {
+            let value = value as i32;
+            // SAFETY: both attributes are 32-bit integers.
+            unsafe { lt::set_matmul_desc_attribute(operation.0, attribute, (&raw const value).cast(), 4) }?;
+        }
+        let layout = |element, [rows, columns]: [usize; 2]| {
+            let layout =
+                lt::create_matrix_layout(data_type!(cublaslt, element), rows as u64, columns as u64, rows as i64)?;
+            Ok(Owned(layout, lt::destroy_matrix_layout))
+        };
+        let [a, b, d] = problem.stored();
+        let layouts = [layout(problem.input, a)?, layout(problem.input, b)?, layout(problem.output, d)?];
+        let handle = Owned(lt::create_handle()?, lt::destroy_handle);
+        let stream = Arc::clone(stream);
+        Ok(Self { problem, swapped, stream, classic, handle, operation, layouts, workspace: (workspace, memory) })
+    }
+
+    pub(crate) fn algorithms(&self) -> Result<Vec<Algorithm>> {
+        use sys::cublasLtMatmulPreferenceAttributes_t::*;
+        let preference = Owned(lt::create_matmul_pref()?, lt::destroy_matmul_pref);
+        let workspace = WORKSPACE_BYTES as u64;
+        let f32_sums = sys::cublasLtReductionScheme_t::CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE as u32;
+        let [a, b, d] = self.layouts.each_ref().map(|layout| layout.0);
+        let mut found = Vec::with_capacity(MAX_ALGORITHMS);
+        // SAFETY: each attribute is given at its documented size, and the library fills `count` of the places offered.
+        unsafe {
+            let set = |attribute, value, size| lt::set_matmul_pref_attribute(preference.0, attribute, value, size);
+            set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, (&raw const workspace).cast(), 8)?;
+            set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, (&raw const f32_sums).cast(), 4)?;
+            let (mut count, most) = (0, MAX_ALGORITHMS as i32);
+            let (handle, operation, places) = (self.handle.0, self.operation.0, found.as_mut_ptr());
+            match sys::cublasLtMatmulAlgoGetHeuristic(
+                handle,
+                operation,
+                a,
+                b,
+                d,
+                d,
+                preference.0,
+                most,
+                places,
+                &mut count,
+            ) {
+                sys::cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED => {}
+                status => status.result().map(|()| found.set_len(count as usize))?,
+            }
+        }
+        let usable = found.iter().enumerate().filter(|(_, found)| found.state.result().is_ok());
+        Ok(usable
+            .map(|(rank, found)| Algorithm::Lt { rank, algorithm: found.algo })
+            .chain([Algorithm::GemmEx])
+            .collect())
+    }
+
+    /// # Safety
+    ///
+    /// The addresses must be those of the problem's A, B and D, each aligned to 256 bytes.
+    pub(crate) unsafe fn launch(&self, algorithm: &Algorithm, [a, b, d]: [u64; 3]) -> Result<()> {
+        let [a, b, d] = if self.swapped { [b, a, d] } else { [a, b, d] }.map(|address| address as *mut c_void);
+        let scales = [1.0f32, 0.0];
+        let [alpha, beta] = scales.each_ref().map(|scale| std::ptr::from_ref(scale).cast());
+        match algorithm {
+            Algorithm::Lt { algorithm, .. } => {
+                let [a_layout, b_layout, d_layout] = self.layouts.each_ref().map(|layout| layout.0);
+                let (handle, operation, stream) = (self.handle.0, self.operation.0, self.stream.cu_stream().cast());
+                #[rustfmt::skip]
+                // SAFETY: the layouts describe the matrices that the caller vouches for.
+                unsafe {
+                    lt::matmul(
+                        handle, operation, alpha, beta, a, a_layout, b, b_layout, d, d_layout, d, d_layout,
+                        algorithm, self.workspace.0, WORKSPACE_BYTES, stream,
+                    )
+                }?;
+            }
+            Algorithm::GemmEx => {
+                let [m, n, k] = self.problem.shape.map(|size| size as i32);
+                let [a_stride, b_stride, d_stride] = self.problem.stored().map(|[rows, _]| rows as i32);
+                let [transpose_a, transpose_b] = self.problem.transposes();
+                let (input, output) = (data_type!(cublas, self.problem.input), data_type!(cublas, self.problem.output));
+                #[rustfmt::skip]
+                // SAFETY: the sizes describe the matrices that the caller vouches for.
+                unsafe {
+                    cublas::result::gemm_ex(
+                        *self.classic.handle(), transpose_a, transpose_b, m, n, k,
+                        alpha, a, input, a_stride, b, input, b_stride, beta, d, output, d_stride,
+                        cublas::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
+                        cublas::sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+                    )
+                }?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::GemmEx => formatter.write_str("cuBLAS GemmEx"),
+            Self::Lt { rank, .. } => write!(formatter, "cuBLASLt heuristic {rank}"),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Checks each kernel, then times it beside NVIDIA's library. `--help` lists the options and the cases.
+
+mod cases;
+mod check;
+mod cublas;
+mod inputs;
+mod options;
+mod product;
+mod report;
+mod timing;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use options::{Options, Shape};
+use report::{Outcome, Report};
+use tile_cuda::{Device, Stream, cudarc_0_19};
+
+/// What a case runs on.
+struct Bench {
+    stream: Stream,
+    /// `None` if results are only checked.
+    timer: Option<timing::Timer>,
+}
+
+fn main() -> Result<ExitCode> {
+    let Some(options) = Options::parse()? else {
+        writeln!(io::stdout(), "{}", options::usage())?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let device = options.device.as_deref().map_or_else(Device::from_env, Device::from_name)?;
+    let stream = device.stream()?;
+    let gpu = cudarc_0_19::cuda_stream(&stream).cloned();
+    let emulated = gpu.is_none();
+    let timer = gpu.filter(|_| !options.check_only).map(timing::Timer::new).transpose()?;
+    let bench = Bench { stream, timer };
+
+    let mut all_right = true;
+    for case in &options.cases {
+        for shape in options.shapes_of(case, emulated) {
+            let mut outcome = Outcome::default();
+            let failure = (case.run)(&bench, &shape.0, &mut outcome).err();
+            all_right &= failure.is_none();
+            let report = Report { case: case.name, shape: &shape, device: device.name(), outcome, failure };
+            writeln!(io::stdout(), "{}", if options.json { report.json() } else { report.text() })?;
+        }
+    }
+    Ok(if all_right { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
