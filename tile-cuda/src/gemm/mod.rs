@@ -11,6 +11,14 @@ use crate::function::{Function, Source};
 use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
 use crate::{Result, Stream};
 
+/// What the macro says of a `Gemm`.
+#[allow(missing_docs)]
+pub trait GemmSpec {
+    const NAME: &'static str;
+    const SOURCE: &'static str;
+    const CANDIDATES: &'static [GemmCandidate];
+}
+
 /// What the macro says of one kernel that it generated.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
@@ -52,8 +60,12 @@ struct Loaded {
 }
 
 impl LoadedGemm {
-    /// Loads those `candidates` of `source` that were planned for the device.
-    pub fn new(device: &Device, name: &'static str, source: &str, candidates: &[GemmCandidate]) -> Result<Self> {
+    /// Loads the candidates that were planned for the device.
+    pub fn new<S: GemmSpec>(device: &Device) -> Result<Self> {
+        Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)
+    }
+
+    fn load(device: &Device, name: &'static str, source: &str, candidates: &[GemmCandidate]) -> Result<Self> {
         let architecture = device.architecture();
         let planned =
             candidates.iter().enumerate().filter(|(_, candidate)| candidate.architectures.contains(&architecture));
@@ -107,7 +119,7 @@ impl LoadedGemm {
 
 impl Loaded {
     fn new(device: &Device, name: &str, source: &str, number: usize, candidate: &GemmCandidate) -> Result<Arc<Self>> {
-        let text = format!("#define TILE_CANDIDATE {number}\n{source}");
+        let text = candidate_source(source, number);
         let source = Source { name, text: &text, entry: candidate.entry, shared_bytes: candidate.shared_bytes };
         let function = device.load(&source)?;
         let blocks = candidate.cluster[0] * candidate.cluster[1];
@@ -120,6 +132,11 @@ impl Loaded {
         let side_by_side = (device.multiprocessors() / blocks).clamp(1, resident);
         Ok(Arc::new(Self { candidate: *candidate, function, resident, side_by_side }))
     }
+}
+
+/// The text that compiles only one candidate of `source`.
+pub fn candidate_source(source: &str, number: usize) -> String {
+    format!("#define TILE_CANDIDATE {number}\n{source}")
 }
 
 /// For each candidate, a kernel that takes it whenever the problem allows, so that a test can reach them all.

@@ -1,1 +1,167 @@
+//! No spec can break these invariants, since the planner makes the layouts. So the tests corrupt a plan.
 
+use tile_core::__private::{BoxPlan, DescriptorPlan, Order, Places, ThreadMapPlan};
+use tile_core::{Architecture, ElementType, Layout, Swizzle};
+
+use super::faults;
+use crate::emit::cuda::{Writer, gemm::gemm};
+use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest};
+
+fn planned() -> GemmRequest {
+    GemmRequest {
+        a: (ElementType::F16, Order::ROW_MAJOR),
+        b: (ElementType::F16, Order::ROW_MAJOR),
+        d: (ElementType::F32, Order::ROW_MAJOR),
+        threadblock_shape: None,
+        warp_shape: None,
+        operator_shape: None,
+        cluster_shape: None,
+        stages: None,
+        architectures: Some(vec![Architecture::Sm90a]),
+    }
+}
+
+fn pinned() -> GemmRequest {
+    GemmRequest {
+        threadblock_shape: Some([128, 128, 32]),
+        warp_shape: Some([64, 64, 32]),
+        operator_shape: Some([16, 8, 16]),
+        stages: Some(4),
+        ..planned()
+    }
+}
+
+fn altered(request: GemmRequest, alter: impl FnOnce(&mut Candidate)) -> GemmPlan {
+    let mut plan = GemmPlan::new(request).unwrap();
+    assert_eq!(faults(&plan), []);
+    alter(&mut plan.candidates[0]);
+    plan
+}
+
+#[track_caller]
+fn assert_caught(request: GemmRequest, expected: &str, corrupt: impl FnOnce(&mut Candidate)) {
+    let found = faults(&altered(request, corrupt));
+    assert!(found.len() == 1 && found[0].message.contains(expected), "{found:?}");
+}
+
+fn copy_of_a(candidate: &mut Candidate) -> &mut ThreadMapPlan {
+    let Feed::Threads { copy, .. } = &mut candidate.a.feed else { panic!("not the multistage schedule") };
+    copy
+}
+
+fn hardware_of_b(candidate: &mut Candidate) -> (&mut BoxPlan, &mut DescriptorPlan) {
+    let Feed::Hardware { boxes, descriptor, .. } = &mut candidate.b.feed else { panic!("not the wgmma schedule") };
+    (boxes, descriptor)
+}
+
+fn places(modes: &[(usize, [usize; 2])]) -> Places {
+    Places::new(modes).unwrap()
+}
+
+#[test]
+fn threads_that_miss_or_repeat_elements_are_caught() {
+    assert_caught(pinned(), "touch 3072 elements, but the tile of 32 by 128 has 4096", |candidate| {
+        copy_of_a(candidate).accesses = places(&[(3, [0, 32])]);
+    });
+    assert_caught(pinned(), "along the strided side of 128, the accesses span 80", |candidate| {
+        copy_of_a(candidate).accesses = places(&[(4, [0, 16])]);
+    });
+    assert_caught(planned(), "along the strided side of 256", |candidate| {
+        candidate.epilogue.chunks = places(&[(8, [0, 16])]);
+    });
+}
+
+#[test]
+fn a_misaligned_vector_is_caught() {
+    assert_caught(pinned(), "an access of 8 elements starts at element 36", |candidate| {
+        candidate.a.shared.axes[1] = Layout::new(&[(128, 36)]).unwrap();
+    });
+    assert_caught(pinned(), "a swizzle of base 2 tears apart accesses of 8 elements", |candidate| {
+        candidate.a.shared.swizzle = Swizzle::new(2, 2, 4).unwrap();
+    });
+}
+
+#[test]
+fn bank_conflicts_are_caught() {
+    assert_caught(pinned(), "lanes 0 and 2 of warp 0 touch different words of bank 0", |candidate| {
+        candidate.a.shared.swizzle = Swizzle::NONE;
+    });
+    assert_caught(planned(), "lanes 0 and 4 of warp 0 touch different words of bank 0", |candidate| {
+        candidate.epilogue.staging.swizzle = Swizzle::NONE;
+    });
+}
+
+#[test]
+fn boxes_that_disagree_with_the_tile_are_caught() {
+    assert_caught(planned(), "128-byte mode uses swizzle(3, 3, 3), but the tile has swizzle(2, 3, 3)", |candidate| {
+        candidate.b.shared.swizzle = Swizzle::new(2, 3, 3).unwrap();
+    });
+    assert_caught(planned(), "a TMA box has lines of 64 bytes, but its swizzle mode is for 128", |candidate| {
+        let boxes = hardware_of_b(candidate).0;
+        (boxes.extent, boxes.origins) = ([32, 64], places(&[(8, [32, 0])]));
+    });
+    assert_caught(planned(), "a TMA box finds step 1 of axis 1 at element 64, but the tile has it at 128", |candidate| {
+        candidate.b.shared.axes[1] = Layout::new(&[(64, 128)]).unwrap();
+    });
+}
+
+#[test]
+fn descriptors_that_disagree_with_the_tile_are_caught() {
+    assert_caught(planned(), "a wgmma descriptor in the 64-byte mode", |candidate| {
+        hardware_of_b(candidate).1.swizzle_bytes = 64;
+    });
+    assert_caught(planned(), "finds step 8 of axis 1 at element 256, but the tile has it at 512", |candidate| {
+        hardware_of_b(candidate).1.stride_bytes /= 2;
+    });
+    assert_caught(planned(), "finds step 64 of axis 0 at element 2048, but the tile has it at 4096", |candidate| {
+        hardware_of_b(candidate).1.leading_bytes /= 2;
+    });
+}
+
+#[test]
+fn the_kernel_is_printed_from_its_parts() {
+    let source = |alter: fn(&mut Candidate)| {
+        let mut out = Writer::default();
+        gemm(&mut out, "Pinned", &altered(pinned(), alter));
+        out.finish()
+    };
+    let original = source(|_| {});
+    let assert_adds = |text: &str, alter| assert!(!original.contains(text) && source(alter).contains(text), "{text}");
+    assert_adds("{0, access * 33}", |candidate| copy_of_a(candidate).accesses = places(&[(4, [0, 33])]));
+    assert_adds("(offset & 0x100) >> 5", |candidate| candidate.a.shared.swizzle = Swizzle::new(1, 3, 5).unwrap());
+    assert_adds("step * 14", |candidate| candidate.epilogue.fragments.steps = Layout::new(&[(2, 14)]).unwrap());
+    assert_adds("{0, access * 5}", |candidate| candidate.epilogue.gather.accesses = places(&[(4, [0, 5])]));
+}
+
+/// The planner may refuse a spec's shapes, but never builds layouts that then fail.
+#[test]
+fn every_plan_passes_its_own_checks() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut planned_count = 0;
+    for _ in 0..400 {
+        let mut pick = |choices: &[usize]| choices[random.usize(..choices.len())];
+        let operator = [[16, 8, 8], [16, 8, 16], [64, pick(&[8, 16, 24, 32, 40, 48, 64, 96, 128, 192]), 16]][pick(&[0, 1, 2, 2])];
+        let warp = operator.map(|side| side * pick(&[1, 1, 1, 2, 2, 3, 4]));
+        let block = [warp[0] * pick(&[1, 2, 3]), warp[1] * pick(&[1, 2, 3]), warp[2]];
+        let orders = [(); 3].map(|()| [Order::ROW_MAJOR, Order::COLUMN_MAJOR][pick(&[0, 1])]);
+        let request = GemmRequest {
+            a: (ElementType::Bf16, orders[0]),
+            b: (ElementType::Bf16, orders[1]),
+            d: ([ElementType::F16, ElementType::F32][pick(&[0, 1])], orders[2]),
+            threadblock_shape: (pick(&[0, 1, 1]) == 1).then_some(block),
+            warp_shape: (pick(&[0, 1, 1]) == 1).then_some(warp),
+            operator_shape: (pick(&[0, 1, 1]) == 1).then_some(operator),
+            cluster_shape: (pick(&[0, 0, 0, 1]) == 1).then(|| [pick(&[1, 2, 3]), pick(&[1, 2])]),
+            stages: (pick(&[0, 1]) == 1).then(|| pick(&[2, 3, 5])),
+            architectures: Some(vec![[Architecture::Sm86, Architecture::Sm90a][pick(&[0, 1, 1, 1])]]),
+        };
+        match GemmPlan::new(request.clone()) {
+            Ok(plan) => {
+                assert_eq!(faults(&plan), [], "{request:?}");
+                planned_count += 1;
+            }
+            Err(faults) => assert!(!faults.is_empty() && faults.iter().all(|fault| fault.field != "layout"), "{faults:?}"),
+        }
+    }
+    assert!(planned_count > 150, "only {planned_count} specs were planned");
+}

@@ -41,12 +41,18 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
 
         impl #library::__private::Declared for #name<'static> {}
 
+        impl #library::__private::GemmSpec for #name<'static> {
+            const NAME: &'static ::core::primitive::str = #text;
+            const SOURCE: &'static ::core::primitive::str = Self::CUDA;
+            const CANDIDATES: &'static [#library::__private::GemmCandidate] = &[#(#candidates),*];
+        }
+
         impl #library::KernelSpec for #name<'static> {
             type Arguments<'a> = #name<'a>;
             type Loaded = #library::__private::LoadedGemm;
 
             fn compile(device: &#library::Device) -> #library::Result<Self::Loaded> {
-                Self::Loaded::new(device, #text, Self::CUDA, &[#(#candidates),*])
+                Self::Loaded::new::<Self>(device)
             }
 
             fn enqueue(loaded: &Self::Loaded, stream: &#library::Stream, arguments: #name<'_>) -> #library::Result<()> {

@@ -1,0 +1,6 @@
+//! Runs `Gemm` kernels on the device that `TILE_DEVICE` names, and compiles them for every architecture they claim.
+
+mod arguments;
+mod harness;
+mod hazards;
+mod specs;

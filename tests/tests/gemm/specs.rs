@@ -1,0 +1,88 @@
+//! The kernels under test. Between them, each schedule sees every combination of layouts, every element, every width
+//! of swizzle and sides that are not powers of two.
+
+use tile_cuda::prelude::*;
+
+use crate::harness::{Subject, check_every_candidate, compile_every_candidate};
+
+macro_rules! subjects {
+    ($($tests:ident: $name:ident($input:ident, $a:ident, $b:ident -> $output:ident, $d:ident) { $($pins:tt)* })*) => {
+        tile! {$(
+            pub(crate) struct $name: Gemm { a: Matrix<$input, $a>, b: Matrix<$input, $b>, d: Matrix<$output, $d>, $($pins)* }
+        )*}
+
+        $(
+            impl Subject for $name<'static> {
+                type Input = $input;
+                type Output = $output;
+                type A = $a;
+                type B = $b;
+                type D = $d;
+
+                fn arguments<'a>(a: Matrix<'a, $input, $a>, b: Matrix<'a, $input, $b>, d: MatrixMut<'a, $output, $d>) -> $name<'a> {
+                    $name { a, b, d }
+                }
+            }
+
+            mod $tests {
+                use super::*;
+
+                #[test]
+                fn is_exact() {
+                    check_every_candidate::<$name>(&Device::from_env().unwrap());
+                }
+
+                #[test]
+                fn compiles_without_spills() {
+                    compile_every_candidate::<$name>();
+                }
+            }
+        )*
+    };
+}
+
+subjects! {
+    product: Product(bf16, RowMajor, ColumnMajor -> bf16, RowMajor) {}
+    pinned: Pinned(f16, RowMajor, RowMajor -> f32, RowMajor) {
+        threadblock_shape: [128, 128, 32], warp_shape: [64, 64, 32], operator_shape: [16, 8, 16], stages: 4,
+    }
+    transposed: Transposed(f16, ColumnMajor, RowMajor -> f16, ColumnMajor) { architectures: [sm_90a] }
+    planned_mma: PlannedMma(f16, RowMajor, ColumnMajor -> f16, RowMajor) {
+        operator_shape: [16, 8, 16], architectures: [sm_90a],
+    }
+
+    mma_rrc: MmaRrc(bf16, RowMajor, RowMajor -> bf16, ColumnMajor) {
+        threadblock_shape: [96, 48, 48], warp_shape: [48, 24, 48], architectures: [sm_90a],
+    }
+    mma_rcc: MmaRcc(f16, RowMajor, ColumnMajor -> f32, ColumnMajor) {
+        threadblock_shape: [96, 32, 16], warp_shape: [32, 16, 16], stages: 2, architectures: [sm_90a],
+    }
+    mma_crr: MmaCrr(bf16, ColumnMajor, RowMajor -> f16, RowMajor) {
+        threadblock_shape: [192, 64, 32], warp_shape: [48, 32, 32], operator_shape: [16, 8, 8], architectures: [sm_90a],
+    }
+    mma_crc: MmaCrc(f16, ColumnMajor, RowMajor -> bf16, ColumnMajor) {
+        warp_shape: [16, 8, 8], stages: 5, architectures: [sm_90a],
+    }
+    mma_ccr: MmaCcr(bf16, ColumnMajor, ColumnMajor -> f32, RowMajor) {
+        threadblock_shape: [32, 40, 128], operator_shape: [16, 8, 16], architectures: [sm_90a],
+    }
+    mma_ccc: MmaCcc(f16, ColumnMajor, ColumnMajor -> f16, ColumnMajor) {
+        warp_shape: [64, 32, 64], architectures: [sm_90a],
+    }
+
+    wgmma_rrr: WgmmaRrr(f16, RowMajor, RowMajor -> f32, RowMajor) { threadblock_shape: [128, 96, 32], operator_shape: [64, 96, 16] }
+    wgmma_rrc: WgmmaRrc(bf16, RowMajor, RowMajor -> f32, ColumnMajor) { operator_shape: [64, 24, 16], stages: 2 }
+    wgmma_rcc: WgmmaRcc(f16, RowMajor, ColumnMajor -> bf16, ColumnMajor) { threadblock_shape: [256, 64, 48], cluster_shape: [1, 2] }
+    wgmma_crr: WgmmaCrr(bf16, ColumnMajor, RowMajor -> f16, RowMajor) {
+        threadblock_shape: [192, 48, 16], operator_shape: [64, 48, 16], cluster_shape: [2, 2],
+    }
+    wgmma_ccr: WgmmaCcr(f16, ColumnMajor, ColumnMajor -> f16, RowMajor) {
+        threadblock_shape: [128, 128, 128], warp_shape: [64, 64, 128], operator_shape: [64, 32, 16],
+    }
+    wgmma_ccc: WgmmaCcc(bf16, ColumnMajor, ColumnMajor -> bf16, ColumnMajor) { operator_shape: [64, 8, 16] }
+}
+
+#[test]
+fn the_candidates_for_little_shared_memory_are_exact_within_it() {
+    check_every_candidate::<Product>(&Device::emulator(Architecture::Sm86).unwrap());
+}
