@@ -100,9 +100,13 @@ fn boxes_that_disagree_with_the_tile_are_caught() {
         let boxes = hardware_of_b(candidate).0;
         (boxes.extent, boxes.origins) = ([32, 64], places(&[(8, [32, 0])]));
     });
-    assert_caught(planned(), "a TMA box finds step 1 of axis 1 at element 64, but the tile has it at 128", |candidate| {
-        candidate.b.shared.axes[1] = Layout::new(&[(64, 128)]).unwrap();
-    });
+    assert_caught(
+        planned(),
+        "a TMA box finds step 1 of axis 1 at element 64, but the tile has it at 128",
+        |candidate| {
+            candidate.b.shared.axes[1] = Layout::new(&[(64, 128)]).unwrap();
+        },
+    );
 }
 
 #[test]
@@ -140,7 +144,8 @@ fn every_plan_passes_its_own_checks() {
     let mut planned_count = 0;
     for _ in 0..400 {
         let mut pick = |choices: &[usize]| choices[random.usize(..choices.len())];
-        let operator = [[16, 8, 8], [16, 8, 16], [64, pick(&[8, 16, 24, 32, 40, 48, 64, 96, 128, 192]), 16]][pick(&[0, 1, 2, 2])];
+        let operator =
+            [[16, 8, 8], [16, 8, 16], [64, pick(&[8, 16, 24, 32, 40, 48, 64, 96, 128, 192]), 16]][pick(&[0, 1, 2, 2])];
         let warp = operator.map(|side| side * pick(&[1, 1, 1, 2, 2, 3, 4]));
         let block = [warp[0] * pick(&[1, 2, 3]), warp[1] * pick(&[1, 2, 3]), warp[2]];
         let orders = [(); 3].map(|()| [Order::ROW_MAJOR, Order::COLUMN_MAJOR][pick(&[0, 1])]);
@@ -160,7 +165,9 @@ fn every_plan_passes_its_own_checks() {
                 assert_eq!(faults(&plan), [], "{request:?}");
                 planned_count += 1;
             }
-            Err(faults) => assert!(!faults.is_empty() && faults.iter().all(|fault| fault.field != "layout"), "{faults:?}"),
+            Err(faults) => {
+                assert!(!faults.is_empty() && faults.iter().all(|fault| fault.field != "layout"), "{faults:?}")
+            }
         }
     }
     assert!(planned_count > 150, "only {planned_count} specs were planned");
