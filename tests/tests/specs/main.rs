@@ -1,6 +1,8 @@
 //! Specs as people type them, and the CUDA that they give. Nothing here needs a device.
 
 mod kernel_source;
+mod names;
+mod syntax;
 
 use tile_cuda::__private::compile;
 use tile_cuda::Architecture;

@@ -53,8 +53,8 @@ impl Writer {
         for line in text.split('\n') {
             let line = line.replace(|character: char| character.is_control() || character.is_whitespace(), " ");
             let line = line.strip_prefix(' ').unwrap_or(&line).trim_end();
-            // A backslash, or its trigraph, would join the next line to the comment.
-            let stop = if line.ends_with('\\') || line.ends_with("??/") { " //" } else { "" };
+            // A backslash would join the next line to the comment.
+            let stop = if line.ends_with('\\') { " //" } else { "" };
             self.line(format!("// {line}{stop}").trim_end());
         }
     }

@@ -1,0 +1,9 @@
+use tile_cuda::prelude::*;
+
+tile! {
+    struct Product: Gemm {
+        a: Matrix<f16, RowMajor>, b: Matrix<bf16, RowMajor>, d: Matrix<f32, RowMajor>,
+    }
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use tile_cuda::prelude::*;
+
+tile! {
+    struct Product: Gemm {
+        a: Matrix<f16, RowMajor>, b: Matrix<f16, RowMajor>, d: Matrix<f32, RowMajor>,
+        operator_shape: [64, 100, 16],
+    }
+}
+
+fn main() {}

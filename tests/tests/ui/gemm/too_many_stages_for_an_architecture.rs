@@ -1,0 +1,11 @@
+use tile_cuda::prelude::*;
+
+tile! {
+    struct Product: Gemm {
+        a: Matrix<f16, RowMajor>, b: Matrix<f16, RowMajor>, d: Matrix<f32, RowMajor>,
+        threadblock_shape: [128, 128, 64], warp_shape: [64, 64, 64], stages: 4,
+        architectures: [sm_80, sm_86],
+    }
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use tile_cuda::prelude::*;
+
+tile! {
+    struct Fill: Kernel {
+        threads: 32,
+        arguments: { target: Vec<f32> },
+        body: "target[threadIdx.x] = 1;",
+    }
+}
+
+fn main() {}

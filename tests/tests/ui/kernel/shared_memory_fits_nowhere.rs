@@ -1,0 +1,12 @@
+use tile_cuda::prelude::*;
+
+tile! {
+    struct Fill: Kernel {
+        threads: 32,
+        arguments: { target: SliceMut<f32> },
+        shared: { sums: [f32; 64 * 1024] },
+        body: "target[threadIdx.x] = 1;",
+    }
+}
+
+fn main() {}

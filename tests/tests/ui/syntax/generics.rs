@@ -1,0 +1,9 @@
+use tile_cuda::prelude::*;
+
+tile! {
+    struct Product<const STAGES: usize>: Gemm {
+        a: Matrix<f16, RowMajor>, b: Matrix<f16, RowMajor>, d: Matrix<f32, RowMajor>,
+    }
+}
+
+fn main() {}
