@@ -6,6 +6,7 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::process::ExitCode;
 use std::time::Instant;
 use std::{env, fs};
 
@@ -29,7 +30,13 @@ struct Weights {
     inputs: usize,
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run() -> Result<()> {
     let weights = match &env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [] => None,
         [file, tensor] => Some(read_weights(Path::new(file), tensor)?),
@@ -88,7 +95,7 @@ fn read_weights(path: &Path, name: &OsStr) -> Result<Weights> {
         let mut names = tensors.names();
         names.sort_unstable();
         names.truncate(5);
-        bail!("{file} has no tensor {name:?}; of its {}, the first are {names:?}", tensors.len());
+        bail!("{file} has no tensor {name:?}; it has {}, starting with {}", tensors.len(), names.join(", "));
     };
     let (outputs, inputs) = match *tensor.shape() {
         [outputs, inputs] if outputs > 0 && inputs > 0 => (outputs, inputs),
@@ -131,4 +138,48 @@ fn check(a: &[bf16], b: &[bf16], d: &[bf16], [m, n, k]: [usize; 3]) -> Result<us
         Ok(())
     })?;
     Ok(rows.len() * n)
+}
+
+#[cfg(test)]
+mod tests {
+    use safetensors::tensor::TensorView;
+
+    use super::*;
+
+    /// Reads the tensor `name` from a file that holds one called `w`, less its last `cut` bytes.
+    fn read(name: &str, dtype: Dtype, shape: &[usize], data: &[u8], cut: usize) -> Result<Weights> {
+        let bytes = safetensors::serialize([("w", TensorView::new(dtype, shape.to_vec(), data)?)], None)?;
+        let file = tempfile::NamedTempFile::new()?;
+        fs::write(&file, &bytes[..bytes.len() - cut])?;
+        read_weights(file.path(), name.as_ref())
+    }
+
+    #[test]
+    fn weights_of_each_float_type_are_read() {
+        let tensors: [(_, &[u8]); 3] = [
+            (Dtype::BF16, &[0x80, 0x3f, 0x00, 0xc0]),
+            (Dtype::F16, &[0x00, 0x3c, 0x00, 0xc0]),
+            (Dtype::F32, &[0, 0, 0x80, 0x3f, 0, 0, 0x00, 0xc0]),
+        ];
+        for (dtype, data) in tensors {
+            let Weights { values, outputs, inputs } = read("w", dtype, &[2, 1], data, 0).unwrap();
+            assert_eq!((values, outputs, inputs), ([1.0, -2.0].map(bf16::from_f32).to_vec(), 2, 1));
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_weights_is_refused_with_the_reason() {
+        for (result, reason) in [
+            (read_weights("no such file".as_ref(), "w".as_ref()), "cannot read no such file"),
+            (read("w", Dtype::BF16, &[1, 1], &[0; 2], 1), "is not a safetensors file"),
+            (read("v", Dtype::BF16, &[1, 1], &[0; 2], 0), "no tensor \"v\"; it has 1, starting with w"),
+            (read("w", Dtype::BF16, &[2], &[0; 4], 0), "has the shape [2]"),
+            (read("w", Dtype::BF16, &[2, 0], &[], 0), "has the shape [2, 0]"),
+            (read("w", Dtype::I8, &[1, 1], &[0], 0), "holds I8"),
+            (read("w", Dtype::BF16, &[1, 1], &[0xff; 2], 0), "holds a NaN"),
+        ] {
+            let message = result.err().unwrap().to_string();
+            assert!(message.contains(reason), "{message}");
+        }
+    }
 }

@@ -16,6 +16,7 @@ use crate::Result;
 use crate::headers::HEADERS;
 
 type Hash = [u8; 32];
+type Checksum = [u8; 4];
 
 /// The output of `build`, which is only called if no sound entry has this `key`.
 ///
@@ -52,8 +53,8 @@ fn folder() -> Option<PathBuf> {
 
 fn read(path: &Path, key: &Hash) -> Option<Vec<u8>> {
     let mut output = fs::read(path).ok()?;
-    let checksum = output.split_off(output.len().checked_sub(size_of::<Hash>())?);
-    (checksum == hash([&key[..], &output])).then_some(output)
+    let stored = output.split_off(output.len().checked_sub(size_of::<Checksum>())?);
+    (stored == checksum(key, &output)).then_some(output)
 }
 
 /// Renames a finished file into place, so that no reader sees half of one.
@@ -61,9 +62,17 @@ fn write(folder: &Path, path: &Path, key: &Hash, output: &[u8]) -> io::Result<()
     fs::create_dir_all(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     file.write_all(output)?;
-    file.write_all(&hash([&key[..], output]))?;
+    file.write_all(&checksum(key, output))?;
     file.persist(path)?;
     Ok(())
+}
+
+/// A CRC is enough to find damage, and in an unoptimised build SHA-256 would be most of the time of a cached load.
+fn checksum(key: &Hash, output: &[u8]) -> Checksum {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(key);
+    hasher.update(output);
+    hasher.finalize().to_le_bytes()
 }
 
 fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Hash {

@@ -43,6 +43,14 @@ fn a_launch_on_views_takes_part_in_cudarcs_tracking() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_stream_that_cudarc_does_not_know_of_is_refused() {
+    let ((theirs, _), (_, unrelated)) = (streams(true), streams(true));
+    let memory = theirs.alloc_zeros::<f32>(4).unwrap();
+    assert_refused(unrelated.download(slice(&memory).unwrap()), "different `CudaContext` values");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn floats_are_borrowed_as_complex_numbers_and_bytes_as_nibbles() {
     let (theirs, ours) = streams(true);
     let floats = theirs.clone_htod(&[1.0f32, 2.0, 3.0, 4.0]).unwrap();

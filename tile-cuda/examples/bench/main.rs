@@ -24,7 +24,14 @@ struct Bench {
     timer: Option<timing::Timer>,
 }
 
-fn main() -> Result<ExitCode> {
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> Result<ExitCode> {
     let Some(options) = Options::parse()? else {
         writeln!(io::stdout(), "{}", options::usage())?;
         return Ok(ExitCode::SUCCESS);

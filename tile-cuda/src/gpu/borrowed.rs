@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, SyncOnDrop};
 
@@ -87,15 +88,30 @@ impl<'a> Borrowed<'a> {
     ///
     /// If it `writes`, no other copy of the borrow may be in use while the guard lives.
     pub(super) unsafe fn acquire(self, stream: &'a CudaStream, writes: bool) -> Result<SyncOnDrop<'a>> {
+        let memory = match self {
+            Self::Shared(memory) => memory,
+            // SAFETY: it came from a borrow for `'a`, and no other copy is writing.
+            Self::Exclusive(memory, _) => unsafe { memory.as_ref() },
+        };
+        refuse_untracked_stream(memory.home(), stream)?;
         refuse_tracked_capture(stream)?;
         Ok(match self {
-            Self::Shared(memory) => memory.read(stream).1,
             // SAFETY: it came from an exclusive borrow for `'a`, of which this is the only copy in use.
             Self::Exclusive(mut memory, _) if writes => unsafe { memory.as_mut() }.write(stream),
-            // SAFETY: it came from a borrow for `'a`, and while one copy reads none writes.
-            Self::Exclusive(memory, _) => unsafe { memory.as_ref() }.read(stream).1,
+            _ => memory.read(stream).1,
         })
     }
+}
+
+/// cudarc counts streams for each `CudaContext` value, so it would miss the need to wait for one of another's.
+fn refuse_untracked_stream(home: &CudaStream, stream: &CudaStream) -> Result<()> {
+    if Arc::ptr_eq(home.context(), stream.context()) || home.cu_stream() == stream.cu_stream() {
+        return Ok(());
+    }
+    Err(Error::argument(
+        "the memory and the stream come from different `CudaContext` values, between which cudarc orders nothing; \
+         get the stream from `cudarc_0_19::stream` or `cudarc_0_19::device`, with the memory's own context",
+    ))
 }
 
 fn refuse_tracked_capture(stream: &CudaStream) -> Result<()> {
