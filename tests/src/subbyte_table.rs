@@ -24,6 +24,12 @@ pub struct Position {
     pub element_offset: usize,
 }
 
+impl Position {
+    pub fn to_pair(self) -> [i64; 2] {
+        [self.storage_offset as i64, self.element_offset as i64]
+    }
+}
+
 #[derive(Clone, Copy, Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 pub enum Operation {

@@ -1,0 +1,15 @@
+//! Runs each part's CUDA on the device that `TILE_DEVICE` names, and compares it with the part's Rust type.
+
+mod complex;
+mod sizes;
+mod subbyte;
+mod transpose;
+
+use tile_cuda::__private::cached_cubin;
+use tile_cuda::prelude::*;
+
+/// A stream on the chosen device, for running `source`. NVRTC must accept that too, even if the device is the emulator.
+fn stream_for(source: &str) -> Stream {
+    cached_cubin("test", source, Architecture::Sm90a).unwrap_or_else(|error| panic!("{error}"));
+    Device::from_env().and_then(|device| device.stream()).unwrap_or_else(|error| panic!("{error}"))
+}
