@@ -47,7 +47,7 @@ pub mod __private {
     pub use crate::gemm::{GemmCandidate, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate};
     pub use crate::headers::HEADERS;
     pub use crate::kernel::Declared;
-    pub use crate::memory::Operand;
+    pub use crate::memory::Operand as LaunchOperand;
     pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
     pub use crate::raw::{RawKernel, RawLaunch};
     pub use crate::spec::{ResolvesTo, assert_resolves_to};

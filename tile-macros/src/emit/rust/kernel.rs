@@ -97,7 +97,7 @@ fn bind(library: &Library, arguments: &[Argument]) -> TokenStream {
         #[allow(unused_mut, unused_variables)]
         fn bind(
             mut arguments: Self::Arguments<'_>,
-            launch: impl ::core::ops::FnOnce(&[#private::Slot], &[#private::Operand<'_>]) -> #library::Result<()>,
+            launch: impl ::core::ops::FnOnce(&[#private::Slot], &[#private::LaunchOperand<'_>]) -> #library::Result<()>,
         ) -> #library::Result<()> {
             launch(&[#(#slots,)* #padding], &[#(#operands),*])
         }
