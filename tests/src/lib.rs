@@ -1,3 +1,7 @@
 //! What the test programs share.
 
 pub mod subbyte_table;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/elements.md")]
+struct ElementsPage;

@@ -12,6 +12,7 @@ pub trait StorageWord: Sealed {
 }
 
 /// A [`StorageWord`] that can be written through a shared reference: a [`Cell`].
+#[diagnostic::on_unimplemented(message = "elements in words of `{Self}` are only read; use `PackedSliceMut::from_mut`")]
 pub trait WritableWord: StorageWord {
     #[doc(hidden)]
     fn store(&self, bits: u64);
