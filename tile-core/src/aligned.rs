@@ -25,6 +25,7 @@ macro_rules! alignments {
 
             impl Sealed for Align<$bytes> {}
 
+            #[diagnostic::do_not_recommend]
             impl Alignment for Align<$bytes> {
                 type Marker = Marker;
             }

@@ -34,6 +34,7 @@ macro_rules! storage_words {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl WritableWord for Cell<$word> {
             fn store(&self, bits: u64) {
                 self.set(bits as $word);
