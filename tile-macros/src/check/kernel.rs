@@ -7,7 +7,7 @@ use crate::plan::kernel::KernelPlan;
 
 const WARP: usize = 32;
 
-pub(super) fn faults(plan: &KernelPlan) -> Vec<Fault> {
+pub(crate) fn faults(plan: &KernelPlan) -> Vec<Fault> {
     [threads(plan), names(plan), shared_memory(plan), instructions(plan)].into_iter().flatten().collect()
 }
 

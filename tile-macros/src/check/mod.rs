@@ -1,7 +1,7 @@
 //! Proves a plan sound, by the invariants of `tile-core` and by the exhaustive checks that are too slow for rustc.
 
 pub(crate) mod gemm;
-mod kernel;
+pub(crate) mod kernel;
 
 use tile_core::Violation;
 

@@ -76,6 +76,12 @@ impl<'s, 'a> Fields<'s, 'a> {
         self.refuse(&field, message)
     }
 
+    /// Reports every fault, and fails if there is any.
+    pub(crate) fn blame_all(&self, faults: Vec<Fault>) -> Outcome<()> {
+        let reported: Vec<_> = faults.into_iter().map(|fault| self.blame(fault)).collect();
+        reported.first().copied().map_or(Ok(()), Err)
+    }
+
     pub(crate) fn refuse(&self, field: &str, message: impl Display) -> Failed {
         self.scope.report.error(self.get(field).map_or(self.location, |field| field.value.location), message)
     }

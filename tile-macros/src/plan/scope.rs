@@ -118,10 +118,7 @@ impl<'a> Scope<'a> {
         let mut fields = Fields::new(self, &found, record, kind.name(), header.name.span().into());
         let planned = kind.plan(&mut fields);
         let plan = fields.conclude(planned)?;
-        if let Some(failed) = check::faults(&plan).into_iter().map(|fault| fields.blame(fault)).reduce(|first, _| first)
-        {
-            return Err(failed);
-        }
+        fields.blame_all(check::faults(&plan))?;
         let Found { dependencies, assumptions } = found.take();
         Ok(Spec { header: header.clone(), kind, plan, dependencies, assumptions })
     }

@@ -135,6 +135,13 @@ fn what_depends_on_a_mistake_adds_no_error() {
 }
 
 #[test]
+fn a_field_that_cannot_be_read_leaves_the_others_checked() {
+    let fields = "threads: 0, arguments: { x: f32 }, shared: { x: [f64; 1 << 20] }, bdy: \"\"";
+    let expected = ["0 is out of range", "did you mean `body`?", "also the name of an argument", "8388608 bytes"];
+    assert_refused(&format!("struct K: Kernel {{ {fields} }}"), &expected);
+}
+
+#[test]
 fn a_reference_must_be_of_the_right_sort() {
     let flip = "const N: usize = 1; struct Flip: TransposeVectors { element: u8, nx: 4, ny: 4 }";
     for (fields, expected) in [

@@ -7,6 +7,7 @@ use proc_macro2::Span;
 use crate::plan::{Fields, Reader};
 use crate::report::Outcome;
 
+#[derive(Default)]
 pub(crate) struct Code {
     pub(crate) text: Text,
     /// The file and the line that the compiler is to report for its first line.
@@ -18,6 +19,12 @@ pub(crate) enum Text {
     Inline(String),
     /// A path for `include_str!`, through which cargo also sees the file change.
     File(String, Span),
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self::Inline(String::new())
+    }
 }
 
 impl Code {

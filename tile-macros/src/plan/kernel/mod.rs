@@ -13,6 +13,7 @@ pub(crate) use self::argument::{Argument, ArgumentType};
 pub(crate) use self::code::{Code, Text};
 pub(crate) use self::shared::{Contents, Shared};
 use super::{Fields, Kind, Plan, Reader, Spec};
+use crate::check;
 use crate::parse::text_of;
 use crate::report::Outcome;
 
@@ -57,16 +58,22 @@ pub(super) fn plan(fields: &mut Fields) -> Outcome<KernelPlan> {
         false => fields.optional("body_file", Code::file).and(fields.required("body", Code::inline)),
     };
     let required = fields.optional("architectures", Reader::architectures);
-    fields.finish()?;
-    Ok(KernelPlan {
-        uses: uses?.unwrap_or_default(),
-        threads: threads?,
-        arguments: arguments?,
-        shared: shared?.unwrap_or_default(),
-        helpers: helpers?,
-        body: body?,
-        required: required?,
-    })
+    let failures = [uses.as_ref().err(), arguments.as_ref().err(), shared.as_ref().err(), required.as_ref().err()];
+    let failures = failures.into_iter().chain([threads.as_ref().err(), helpers.as_ref().err(), body.as_ref().err()]);
+    let failed = fields.finish().err().or(failures.flatten().next().copied());
+
+    // A field that failed is taken to ask for nothing, so that the others can still be checked.
+    let plan = KernelPlan {
+        uses: threads.and(uses).ok().flatten().unwrap_or_default(),
+        threads: threads.unwrap_or_default(),
+        arguments: arguments.unwrap_or_default(),
+        shared: shared.ok().flatten().unwrap_or_default(),
+        helpers: helpers.ok().flatten(),
+        body: body.unwrap_or_default(),
+        required: required.ok().flatten(),
+    };
+    let Some(failed) = failed else { return Ok(plan) };
+    Err(fields.blame_all(check::kernel::faults(&plan)).err().unwrap_or(failed))
 }
 
 fn building_block(value: Reader) -> Outcome<Rc<Spec>> {
