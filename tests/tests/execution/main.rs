@@ -1,6 +1,7 @@
 //! Runs each part's CUDA on the device that `TILE_DEVICE` names, and compares it with the part's Rust type.
 
 mod complex;
+mod custom_kernel;
 mod sizes;
 mod subbyte;
 mod transpose;

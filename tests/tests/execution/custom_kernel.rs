@@ -1,0 +1,160 @@
+//! A user's own kernel: its arguments, its grid and its shared memory.
+
+use tile_cuda::prelude::*;
+use tile_cuda::{ErrorKind, Result};
+
+use crate::stream_for;
+
+#[test]
+fn arguments_of_every_type_arrive() -> Result<()> {
+    tile! {
+        struct Echo: Kernel {
+            threads: 1,
+            arguments: {
+                byte: i8, wide: Complex64, matrix: Matrix<u16, ColumnMajor>, nibble: i4, half: f16, packed: Slice<u4>,
+                seen: SliceMut<f64>, class: u64, target: MatrixMut<u8, RowMajor>, nibbles: SliceMut<i4>,
+            },
+            body: r#"
+                const f64 values[] = {
+                    f64(byte), wide.real(), wide.imag(), f64(nibble), f32(half), f64(argument_class >> 40),
+                    f64(matrix.rows), f64(matrix.columns), f64(matrix.data[matrix.stride]), f64(packed.size()),
+                    f64(packed[2]),
+                };
+                for (int index = 0; index < seen.size(); ++index) seen[index] = values[index];
+                seen[0] *= 2;
+                target.data[target.stride + 1] = 9;
+                nibbles[1] = nibble;
+            "#,
+        }
+    }
+    let stream = stream_for(Echo::CUDA);
+    let matrix = stream.upload(&[10, 11, 12, 13, 14, 15, 16])?;
+    let packed = stream.upload_packed(&[0x21, 0x0e], 3)?;
+    let (mut seen, mut target, mut nibbles) = (stream.zeros(11)?, stream.zeros(6)?, stream.upload_packed(&[0x07], 2)?);
+    let arguments = Echo {
+        byte: -100,
+        wide: Complex::new(1e200, -0.5),
+        matrix: matrix.strided_matrix(3, 2, 4)?,
+        nibble: i4::MIN,
+        half: f16::from_f32(1.5),
+        packed: packed.as_slice(),
+        seen: seen.as_mut_slice(),
+        class: 0xabcdef << 40,
+        target: target.matrix_mut(2, 3)?,
+        nibbles: nibbles.as_mut_slice(),
+    };
+    // SAFETY: each index in the body lies within the sizes above.
+    unsafe { Echo::load(stream.device())?.launch(&stream, [1], arguments)? };
+    assert_eq!(stream.download(&seen)?, [-200.0, 1e200, -0.5, -8.0, 1.5, 11259375.0, 3.0, 2.0, 14.0, 3.0, 14.0]);
+    assert_eq!(stream.download(&target)?, [0, 0, 0, 0, 9, 0]);
+    assert_eq!(stream.download(&nibbles)?, [0x87]);
+    Ok(())
+}
+
+#[test]
+fn files_and_shared_memory() -> Result<()> {
+    tile! {
+        const THREADS: usize = 96;
+
+        struct Reverse: Kernel {
+            threads: THREADS,
+            arguments: { values: Slice<f64>, reversed: SliceMut<f64> },
+            shared: { flags: [u8; 3], stage: [f64; THREADS] },
+            helpers: "TILE_DEVICE i64 global_thread() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }",
+            body_file: "bodies/reverse.cu",
+        }
+    }
+    let stream = stream_for(Reverse::CUDA);
+    let mut expected: Vec<_> = (0..150).map(f64::from).collect();
+    let (values, mut reversed) = (stream.upload(&expected)?, stream.zeros(2 * THREADS)?);
+    let arguments = Reverse { values: values.as_slice(), reversed: reversed.as_mut_slice() };
+    // SAFETY: reads are guarded, and `reversed` has an element for each thread.
+    unsafe { Reverse::load(stream.device())?.launch(&stream, [2], arguments)? };
+    expected.resize(2 * THREADS, -1.0);
+    expected.chunks_mut(THREADS).for_each(<[f64]>::reverse);
+    assert_eq!(stream.download(&reversed)?, expected);
+    Ok(())
+}
+
+#[test]
+fn a_grid_has_up_to_three_axes_within_their_limits() -> Result<()> {
+    tile! {
+        struct Number: Kernel {
+            threads: 1,
+            arguments: { blocks: SliceMut<u32> },
+            body: r#"
+                const u32 block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+                blocks[block] += 100 * blockIdx.z + 10 * blockIdx.y + blockIdx.x;
+            "#,
+        }
+    }
+    let stream = stream_for(Number::CUDA);
+    let (kernel, mut blocks) = (Number::load(stream.device())?, stream.zeros(12)?);
+    // SAFETY: no grid that runs has more blocks than there are elements.
+    let mut launch =
+        |grid: [usize; 3]| unsafe { kernel.launch(&stream, grid, Number { blocks: blocks.as_mut_slice() }) };
+    launch([3, 2, 2])?;
+    launch([5, 0, 5])?;
+    for (grid, axis) in [([1 << 31, 1, 1], "along x"), ([1 << 32, 1, 1], "along x"), ([1, 1, 65536], "along z")] {
+        let error = launch(grid).unwrap_err();
+        assert!(error.kind() == ErrorKind::Argument && error.to_string().contains(axis), "{error:?}");
+    }
+    assert_eq!(stream.download(&blocks)?, [0, 1, 2, 10, 11, 12, 100, 101, 102, 110, 111, 112]);
+    Ok(())
+}
+
+#[test]
+fn a_kernel_needs_no_arguments() -> Result<()> {
+    tile! { struct Idle: Kernel { threads: 32, arguments: {}, body: "__syncthreads();" } }
+    let stream = stream_for(Idle::CUDA);
+    // SAFETY: the body touches no memory.
+    unsafe { Idle::load(stream.device())?.launch(&stream, [2, 2], Idle {})? };
+    stream.synchronize()
+}
+
+#[test]
+fn loading_reports_the_line_of_a_mistake() -> Result<()> {
+    tile! { struct Broken: Kernel { threads: 1, arguments: {}, body: "undeclared();" } }
+    let (file, line) = (file!(), line!() - 1);
+    let error = Broken::load(&Device::from_env()?).unwrap_err();
+    let places = [format!("{file}({line})"), format!("{file}:{line}:")];
+    assert_eq!(error.kind(), ErrorKind::Compile);
+    assert!(places.iter().any(|place| error.to_string().contains(place)), "{error}");
+    Ok(())
+}
+
+#[test]
+fn loading_needs_an_architecture_that_the_spec_fits() -> Result<()> {
+    tile! {
+        struct Large: Kernel { threads: 1, arguments: {}, shared: { bytes: [u8; 100 * 1024] }, body: "" }
+        struct Listed: Kernel { threads: 1, arguments: {}, architectures: [sm_89], body: "" }
+    }
+    let device = Device::emulator(Architecture::Sm86)?;
+    let errors = [Large::load(&device).unwrap_err(), Listed::load(&device).unwrap_err()];
+    assert!(errors.iter().all(|error| error.kind() == ErrorKind::Unsupported));
+    assert_eq!(errors[0].to_string(), "Large runs on sm_80, sm_90a, but the device is sm_86");
+    assert_eq!(errors[1].to_string(), "Listed runs on sm_89, but the device is sm_86");
+    Ok(())
+}
+
+#[test]
+fn the_emulator_catches_an_index_past_a_slice_or_an_array() -> Result<()> {
+    tile! {
+        struct Stray: Kernel {
+            threads: 1,
+            arguments: { values: SliceMut<u32>, global: u32, local: u32 },
+            shared: { stage: [u32; 4] },
+            body: "values[global] = 1; stage[local] = 1;",
+        }
+    }
+    let device = Device::emulator(Architecture::Sm80)?;
+    let kernel = Stray::load(&device)?;
+    for (global, local, is_inside) in [(3, 3, true), (4, 3, false), (3, 4, false)] {
+        let stream = device.stream()?;
+        let mut values = stream.zeros(8)?;
+        // SAFETY: the emulator refuses an access outside the arguments, rather than making it.
+        let launched = unsafe { kernel.launch(&stream, [1], Stray { values: values.slice_mut(..4)?, global, local }) };
+        assert_eq!(launched.and_then(|()| stream.synchronize()).is_ok(), is_inside, "{global}, {local}");
+    }
+    Ok(())
+}
