@@ -5,3 +5,7 @@ pub mod subbyte_table;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/elements.md")]
 struct ElementsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/specs.md")]
+struct SpecsPage;

@@ -1,4 +1,4 @@
-//! Specs as people type them, and the CUDA that they give. Nothing here needs a device.
+//! Specs as people type them, and the CUDA that they give. Nothing here runs a kernel.
 
 mod kernel_source;
 mod names;

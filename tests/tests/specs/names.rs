@@ -39,8 +39,9 @@ fn a_body_sees_items_and_arguments_under_their_documented_names() {
     tile! {
         struct Vector: TransposeVectors { element: u8, nx: 2, ny: 2 }
         struct Größe: TransposeVectors { element: u8, nx: 2, ny: 2 }
+        struct Launch: TransposeVectors { element: u8, nx: 2, ny: 2 }
         struct Named: Kernel {
-            uses: [Vector, Größe],
+            uses: [Vector, Größe, Launch],
             threads: 1,
             arguments: {
                 class: u8, r#type: u16, threadIdx: u32, argument_class: u64, é: f16, N: f32, parameters: f64, f32: i8,
@@ -56,6 +57,7 @@ fn a_body_sees_items_and_arguments_under_their_documented_names() {
         }
     }
     assert_compiles(Named::CUDA);
+    Named::load(&Device::emulator(Architecture::Sm80).unwrap()).unwrap();
 }
 
 #[test]

@@ -75,7 +75,7 @@ impl Parser<'_> {
     }
 }
 
-/// How many predicates the parentheses hold, if all are well formed. rustc keeps both sides of a fork on a malformed one.
+/// How many predicates the parentheses hold, if all are well formed. A fork on a malformed one could keep both sides.
 fn predicates(parentheses: &Group, depth: usize) -> Option<usize> {
     let mut tokens = Tokens::inside(parentheses);
     let mut count = 0;

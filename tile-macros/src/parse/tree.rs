@@ -102,7 +102,7 @@ pub(crate) enum Form {
     Cast(Box<Value>, usize),
     /// `list[index]`
     Index(Box<[Value; 2]>),
-    /// Why the tokens are no value. It is reported when it is read, so an unknown field gets one error whatever it holds.
+    /// Why the tokens are no value. It is reported only when read, so an unknown field gets just one error.
     Malformed(String),
 }
 

@@ -12,8 +12,8 @@ const SEEDS: &str = include_str!("seeds.txt");
 const MUTANTS_PER_SEED: u64 = 400;
 
 const NUMBERS: &str = "0 1 2 3 4 7 8 16 24 32 48 64 96 128 256 1024 65536 1048576 4294967296 18446744073709551615";
-const ODDITIES: &str = "# ! ; : :: , < > << | - / = . 'a $ () [] {} _ as self pub struct const cfg true 'a' b\"\" 1.5 1e9 \
-                        u1 i4 u8 f64 Complex64 RowMajorInterleaved";
+const ODDITIES: &str = "# ! ; : :: , < > << | - / = . 'a $ () [] {} _ as self pub struct const cfg true 'a' b\"\" \
+                        1.5 1e9 u1 i4 u8 f64 Complex64 RowMajorInterleaved";
 
 fn leaves(stream: TokenStream) -> Vec<TokenTree> {
     let open = |token| match token {
