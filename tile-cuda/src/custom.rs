@@ -15,7 +15,7 @@ use crate::{Matrix, MatrixMut, Slice, SliceMut};
 const GRID_LIMITS: [(char, u32); 3] = [('x', i32::MAX as u32), ('y', 65535), ('z', 65535)];
 
 /// One argument's place in the kernel's parameter: the twin of `tile::detail::Slot`.
-pub type Slot = [u64; 4];
+pub type Slot = [u64; 8];
 
 /// What the macro implements for a spec of the kind `Kernel`.
 pub trait CustomSpec: 'static {

@@ -13,6 +13,6 @@ pub(crate) const EVALUATION: usize = 128;
 /// Characters in a name or a number.
 pub(crate) const WORD: usize = 128;
 /// Arguments of a `Kernel`, which keeps its parameter within CUDA's 4 KiB.
-pub(crate) const ARGUMENTS: usize = 128;
+pub(crate) const ARGUMENTS: usize = 64;
 /// Distinct `cfg` predicates in one invocation. Each uses one level of rustc's recursion limit.
 pub(crate) const PREDICATES: usize = 32;

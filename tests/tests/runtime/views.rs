@@ -73,6 +73,28 @@ fn overlapping_lines_can_be_read_but_not_written() {
 }
 
 #[test]
+fn batches_lie_within_their_memory() {
+    let buffer = stream().zeros::<f32>(60).unwrap();
+    let packed = buffer.matrices::<ColumnMajor>(5, 3, 4).unwrap();
+    assert_eq!([packed.batches(), packed.stride(), packed.batch_stride()], [5, 3, 12]);
+    assert_refused(buffer.matrices::<RowMajor>(6, 3, 4), "in 6 batches with stride 4 and batch stride 12 needs 72");
+    assert_refused(buffer.strided_matrices::<RowMajor>(2, 3, 4, 5, 47), "needs 61 elements");
+    assert_eq!(buffer.strided_matrices::<RowMajor>(1, 3, 4, 5, usize::MAX).unwrap().batch_stride(), 0);
+    assert_eq!(buffer.matrices::<RowMajor>(0, 1000, 1000).unwrap().batches(), 0);
+    assert_refused(buffer.strided_matrices::<RowMajor>(usize::MAX, 1, 1, 0, 0), "more than 2^48 batches");
+    assert_refused(stream().zeros::<i4>(18).unwrap().matrices::<RowMajor>(2, 3, 3), "use a multiple of 2");
+}
+
+#[test]
+fn batches_that_are_written_may_interleave_but_not_overlap() {
+    let mut buffer = stream().zeros::<f32>(60).unwrap();
+    assert_eq!(buffer.strided_matrices_mut::<RowMajor>(3, 5, 4, 12, 4).unwrap().batch_stride(), 4);
+    assert_refused(buffer.strided_matrices_mut::<RowMajor>(4, 4, 4, 12, 4), "use a batch stride of 40 or more");
+    assert_refused(buffer.strided_matrices_mut::<RowMajor>(2, 3, 4, 4, 0), "the batches of a 3x4 matrix");
+    assert_eq!(buffer.strided_matrices::<RowMajor>(1000, 3, 4, 4, 0).unwrap().batches(), 1000);
+}
+
+#[test]
 fn sizes_that_overflow_are_refused() {
     let buffer = stream().zeros::<f16>(16).unwrap();
     assert_refused(buffer.matrix::<RowMajor>(1 << 32, 1 << 32), "needs 18446744073709551616 elements");

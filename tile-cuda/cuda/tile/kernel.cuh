@@ -13,8 +13,8 @@ namespace detail {
 // One argument's place in a kernel's parameter: the twin of the Rust side's `Slot`.
 template <class T>
 struct Slot {
-    static_assert(sizeof(T) <= 32);
-    alignas(32) T value;
+    static_assert(sizeof(T) <= 64);
+    alignas(64) T value;
 };
 
 // What `[]` gives where an element can be set, so that the access still goes through `get` and `set`.

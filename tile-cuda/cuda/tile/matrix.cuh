@@ -13,6 +13,15 @@ struct Matrix {
     i64 columns;
     // Elements from one line to the next.
     i64 stride;
+    i64 batches;
+    // Elements from one batch to the next, which make whole bytes. It is 0 if there is one batch.
+    i64 batch_stride;
+
+    // One batch alone. A matrix of one batch gives that batch for every index, and so is shared by them all.
+    TILE_DEVICE Matrix batch(i64 index) const {
+        constexpr int PER_STORAGE = 8 * sizeof(T) / BITS<T>;
+        return {data + index * (batch_stride / PER_STORAGE), rows, columns, stride, 1, 0};
+    }
 };
 
 }  // namespace tile

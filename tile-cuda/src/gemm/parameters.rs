@@ -36,7 +36,7 @@ struct WarpSpecialised {
     factors: [TensorMap; 2],
     d: RawMatrix,
     grid: TileGrid,
-    padding: [u64; 10],
+    padding: [u64; 8],
 }
 
 /// Calls `enqueue` with the launch of a candidate that suits the problem.
@@ -58,7 +58,7 @@ pub(super) fn with_launch(
         return launch(tiles, false, bytemuck::bytes_of(&parameters));
     };
     let map = |factor: usize| device.encode_tensor_map(&tensor(problem, problem.factors[factor], boxes[factor]));
-    let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], d: problem.d, grid, padding: [0; 10] };
+    let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], d: problem.d, grid, padding: [0; 8] };
     launch(tiles.min(loaded.resident as u32) * cluster, true, bytemuck::bytes_of(&parameters))
 }
 

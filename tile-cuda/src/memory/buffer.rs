@@ -104,6 +104,45 @@ impl<T: Element> Buffer<T> {
     ) -> Result<MatrixMut<'_, T, L>> {
         self.as_mut_slice().strided_matrix_mut(rows, columns, stride)
     }
+
+    /// See [`Slice::matrices`].
+    pub fn matrices<L: MatrixLayout>(&self, batches: usize, rows: usize, columns: usize) -> Result<Matrix<'_, T, L>> {
+        self.as_slice().matrices(batches, rows, columns)
+    }
+
+    /// See [`Slice::strided_matrices`].
+    pub fn strided_matrices<L: MatrixLayout>(
+        &self,
+        batches: usize,
+        rows: usize,
+        columns: usize,
+        stride: usize,
+        batch_stride: usize,
+    ) -> Result<Matrix<'_, T, L>> {
+        self.as_slice().strided_matrices(batches, rows, columns, stride, batch_stride)
+    }
+
+    /// See [`SliceMut::matrices_mut`].
+    pub fn matrices_mut<L: MatrixLayout>(
+        &mut self,
+        batches: usize,
+        rows: usize,
+        columns: usize,
+    ) -> Result<MatrixMut<'_, T, L>> {
+        self.as_mut_slice().matrices_mut(batches, rows, columns)
+    }
+
+    /// See [`SliceMut::strided_matrices_mut`].
+    pub fn strided_matrices_mut<L: MatrixLayout>(
+        &mut self,
+        batches: usize,
+        rows: usize,
+        columns: usize,
+        stride: usize,
+        batch_stride: usize,
+    ) -> Result<MatrixMut<'_, T, L>> {
+        self.as_mut_slice().strided_matrices_mut(batches, rows, columns, stride, batch_stride)
+    }
 }
 
 impl<'a, T: Element> From<&'a Buffer<T>> for Slice<'a, T> {

@@ -5,20 +5,20 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Operand, Slice};
+use super::{Operand, Shape, Slice, per_storage};
 use crate::{Element, Error, MatrixLayout, Result};
 
-/// A matrix that a kernel reads, known to lie within the memory that it borrows.
+/// A matrix, or a batch of them, that a kernel reads, known to lie within the memory that it borrows.
 #[derive(Clone, Copy)]
 pub struct Matrix<'a, T, L> {
     /// From its first element to its last.
     elements: Slice<'a, T>,
-    extent: [usize; 2],
-    stride: usize,
+    shape: Shape,
     layout: PhantomData<L>,
 }
 
-/// A matrix that a kernel writes, known to lie within the memory that it borrows and not to overlap itself.
+/// A matrix, or a batch of them, that a kernel writes, known to lie within the memory that it borrows and not to
+/// overlap itself.
 pub struct MatrixMut<'a, T, L> {
     matrix: Matrix<'a, T, L>,
 }
@@ -31,60 +31,70 @@ pub(crate) struct RawMatrix {
     pub(crate) rows: i64,
     pub(crate) columns: i64,
     pub(crate) stride: i64,
+    pub(crate) batches: i64,
+    /// 0 if there is one batch, which so stands for every batch of the other arguments.
+    pub(crate) batch_stride: i64,
 }
 
-// SAFETY: it is four 64-bit integers, with no padding.
+// SAFETY: it is six 64-bit integers, with no padding.
 unsafe impl Zeroable for RawMatrix {}
 // SAFETY: as above.
 unsafe impl Pod for RawMatrix {}
-
-/// The most rows or columns. Far more than fit in memory, but an empty matrix or a stride of 0 takes none.
-const MAX_EXTENT: u64 = 1 << 48;
 
 /// A stride that is a multiple of this many elements is aligned for any access, even if they are single bits.
 const ALIGNED_STRIDE: usize = 128;
 
 impl<'a, T: Element, L: MatrixLayout> Matrix<'a, T, L> {
-    pub(super) fn new(elements: Slice<'a, T>, extent: [usize; 2], stride: usize) -> Result<Self> {
-        let [rows, columns] = extent;
-        if rows.max(columns) as u64 > MAX_EXTENT {
-            return Err(Error::argument(format!("a {rows}x{columns} matrix has more than 2^48 rows or columns")));
-        }
-        let (stride, span) = match L::ORDER.lines(extent) {
-            [0, _] | [_, 0] => (0, 0),
-            [length, 1] => (length, length as u128),
-            [length, lines] => (stride, (lines as u128 - 1) * stride as u128 + length as u128),
-        };
+    pub(super) fn new(elements: Slice<'a, T>, shape: Shape) -> Result<Self> {
+        let (shape, span) = shape.settled(L::ORDER)?;
         if span > elements.len() as u128 {
+            let (strides, len) = (shape.strides(), elements.len());
+            let message = format!("{shape} with {strides} needs {span} elements, but its memory has {len}");
+            return Err(Error::argument(message));
+        }
+        if !shape.batch_stride.is_multiple_of(per_storage::<T>()) {
+            let (batch_stride, element, per_byte) = (shape.batch_stride, T::TYPE, per_storage::<T>());
             return Err(Error::argument(format!(
-                "a {rows}x{columns} matrix with stride {stride} needs {span} elements, but its memory has {}",
-                elements.len()
+                "a batch stride of {batch_stride} starts a batch of {element} inside a byte; \
+                 use a multiple of {per_byte}"
             )));
         }
-        Ok(Self { elements: elements.prefix(span as usize), extent, stride, layout: PhantomData })
+        Ok(Self { elements: elements.prefix(span as usize), shape, layout: PhantomData })
     }
 
     /// How many rows it has.
     pub fn rows(&self) -> usize {
-        self.extent[0]
+        self.shape.extent[0]
     }
 
     /// How many columns it has.
     pub fn columns(&self) -> usize {
-        self.extent[1]
+        self.shape.extent[1]
     }
 
     /// The elements from the start of one line to the next. With one line this is its length, and with none 0.
     pub fn stride(&self) -> usize {
-        self.stride
+        self.shape.stride
+    }
+
+    /// How many matrices of this size it stands for.
+    pub fn batches(&self) -> usize {
+        self.shape.batches
+    }
+
+    /// The elements from the start of one batch to the next. With one batch, or no elements, this is 0.
+    pub fn batch_stride(&self) -> usize {
+        self.shape.batch_stride
     }
 
     /// What a kernel is given. A stride that is never used is replaced by one that passes every test of alignment.
     pub(crate) fn raw(&self) -> RawMatrix {
-        let unused = self.elements.is_empty() || L::ORDER.lines(self.extent)[1] == 1;
-        let stride = if unused { self.stride.max(1).next_multiple_of(ALIGNED_STRIDE) } else { self.stride };
-        let [rows, columns] = self.extent.map(|count| count as i64);
-        RawMatrix { data: self.elements.address(), rows, columns, stride: stride as i64 }
+        let Shape { batches, extent, stride, batch_stride } = self.shape;
+        let unused = self.elements.is_empty() || L::ORDER.lines(extent)[1] == 1;
+        let stride = if unused { stride.max(1).next_multiple_of(ALIGNED_STRIDE) } else { stride };
+        let [rows, columns, stride, batches, batch_stride] =
+            [extent[0], extent[1], stride, batches, batch_stride].map(|count| count as i64);
+        RawMatrix { data: self.elements.address(), rows, columns, stride, batches, batch_stride }
     }
 
     pub(crate) fn operand(&self, name: &'a str) -> Operand<'a> {
@@ -95,12 +105,8 @@ impl<'a, T: Element, L: MatrixLayout> Matrix<'a, T, L> {
 impl<'a, T: Element, L: MatrixLayout> MatrixMut<'a, T, L> {
     /// `matrix` must be borrowed exclusively.
     pub(super) fn new(matrix: Matrix<'a, T, L>) -> Result<Self> {
-        let ([rows, columns], stride, length) = (matrix.extent, matrix.stride, L::packed_stride(matrix.extent));
-        if stride < length && !matrix.elements.is_empty() {
-            return Err(Error::argument(format!(
-                "the lines of a {rows}x{columns} matrix with stride {stride} overlap, so it cannot be written; \
-                 use a stride of {length} or more"
-            )));
+        if !matrix.elements.is_empty() {
+            matrix.shape.expect_distinct(L::ORDER)?;
         }
         Ok(Self { matrix })
     }
@@ -117,7 +123,17 @@ impl<'a, T: Element, L: MatrixLayout> MatrixMut<'a, T, L> {
 
     /// The elements from the start of one line to the next. With one line this is its length, and with none 0.
     pub fn stride(&self) -> usize {
-        self.matrix.stride
+        self.matrix.shape.stride
+    }
+
+    /// How many matrices of this size it stands for.
+    pub fn batches(&self) -> usize {
+        self.matrix.shape.batches
+    }
+
+    /// The elements from the start of one batch to the next. With one batch, or no elements, this is 0.
+    pub fn batch_stride(&self) -> usize {
+        self.matrix.shape.batch_stride
     }
 
     /// The same matrix, to read.
@@ -141,8 +157,7 @@ impl<'a, T: Element, L: MatrixLayout> MatrixMut<'a, T, L> {
 
 impl<T: Element, L> fmt::Debug for Matrix<'_, T, L> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [rows, columns] = self.extent;
-        write!(formatter, "Matrix({rows}x{columns}, stride {}, {:?})", self.stride, self.elements)
+        write!(formatter, "Matrix({} with {}, {:?})", self.shape, self.shape.strides(), self.elements)
     }
 }
 

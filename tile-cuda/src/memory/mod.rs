@@ -3,6 +3,7 @@
 mod buffer;
 mod matrix;
 mod region;
+mod shape;
 mod slice;
 
 pub(crate) use buffer::Allocation;
@@ -12,6 +13,7 @@ pub(crate) use matrix::RawMatrix;
 pub use matrix::{Matrix, MatrixMut};
 pub use region::Operand;
 pub(crate) use region::{Owner, Region};
+use shape::Shape;
 pub use slice::{Slice, SliceMut};
 
 use crate::Element;

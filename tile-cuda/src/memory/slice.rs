@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use super::{Matrix, MatrixMut, Operand, Owner, Region, WORD_BYTES, checked_bytes, per_storage, storage_len};
+use super::{Matrix, MatrixMut, Operand, Owner, Region, Shape, WORD_BYTES, checked_bytes, per_storage, storage_len};
 use crate::{Device, Element, Error, MatrixLayout, Result};
 
 /// Consecutive elements in a device's memory, borrowed to read.
@@ -107,7 +107,28 @@ impl<'a, T: Element> Slice<'a, T> {
         columns: usize,
         stride: usize,
     ) -> Result<Matrix<'a, T, L>> {
-        Matrix::new(self, [rows, columns], stride)
+        self.strided_matrices(1, rows, columns, stride, 0)
+    }
+
+    /// Its first elements as `batches` matrices, one straight after another. Fails if there are too few, or if a batch
+    /// starts inside a byte.
+    pub fn matrices<L: MatrixLayout>(self, batches: usize, rows: usize, columns: usize) -> Result<Matrix<'a, T, L>> {
+        Matrix::new(self, Shape::packed(L::ORDER, batches, [rows, columns]))
+    }
+
+    /// Its elements as `batches` matrices that start `batch_stride` elements apart, each as from
+    /// [`strided_matrix`](Self::strided_matrix). Fails if there are too few, or if a batch starts inside a byte.
+    ///
+    /// The batches may overlap. The batch stride of a single batch is ignored.
+    pub fn strided_matrices<L: MatrixLayout>(
+        self,
+        batches: usize,
+        rows: usize,
+        columns: usize,
+        stride: usize,
+        batch_stride: usize,
+    ) -> Result<Matrix<'a, T, L>> {
+        Matrix::new(self, Shape { batches, extent: [rows, columns], stride, batch_stride })
     }
 
     pub(crate) fn operand(&self, name: &'a str) -> Operand<'a> {
@@ -188,6 +209,30 @@ impl<'a, T: Element> SliceMut<'a, T> {
         stride: usize,
     ) -> Result<MatrixMut<'a, T, L>> {
         MatrixMut::new(self.elements.strided_matrix(rows, columns, stride)?)
+    }
+
+    /// As [`Slice::matrices`], to write.
+    pub fn matrices_mut<L: MatrixLayout>(
+        self,
+        batches: usize,
+        rows: usize,
+        columns: usize,
+    ) -> Result<MatrixMut<'a, T, L>> {
+        MatrixMut::new(self.elements.matrices(batches, rows, columns)?)
+    }
+
+    /// As [`Slice::strided_matrices`], to write. Fails also if two elements would lie in one place.
+    ///
+    /// A batch may lie in the gaps between another's lines, as the heads of attention do.
+    pub fn strided_matrices_mut<L: MatrixLayout>(
+        self,
+        batches: usize,
+        rows: usize,
+        columns: usize,
+        stride: usize,
+        batch_stride: usize,
+    ) -> Result<MatrixMut<'a, T, L>> {
+        MatrixMut::new(self.elements.strided_matrices(batches, rows, columns, stride, batch_stride)?)
     }
 
     /// Fails if a copy of bytes into the slice would overwrite an element past its end.

@@ -61,7 +61,7 @@ fn lengths() {
     assert_limit(limits::PREDICATES, "at most 32 distinct", |count| {
         numbered(count, |index| format!("#[cfg(p{index})] const C: usize = 1;"))
     });
-    assert_limit(limits::ARGUMENTS, "more than a kernel's 128", |count| {
+    assert_limit(limits::ARGUMENTS, "more than a kernel's 64", |count| {
         let arguments = numbered(count, |index| format!("a{index}: u8,"));
         format!("struct K: Kernel {{ threads: 1, arguments: {{ {arguments} }}, body: \"\" }}")
     });

@@ -28,7 +28,7 @@ pub(super) fn define(out: &mut Writer, spec: &Spec, plan: &KernelPlan) {
     let parameters: Vec<_> = arguments.iter().chain(&shared).map(|(ty, name)| format!("\n    {ty} {name}")).collect();
     out.line(format_args!("TILE_DEVICE void tile_body({}) {{", parameters.join(",")));
     code(out, &plan.body, "}");
-    out.structure("alignas(32) tile_parameters", |out| {
+    out.structure("alignas(64) tile_parameters", |out| {
         arguments.iter().for_each(|(ty, name)| out.line(format_args!("tile::detail::Slot<{ty}> {name};")));
     });
     out.line(format_args!("\n}}  // namespace {scope}\n"));

@@ -87,7 +87,7 @@ fn bind(library: &Library, arguments: &[Argument]) -> TokenStream {
         _ => quote!(#private::View::slot(&arguments.#name)),
     });
     // An empty struct has a size in C++.
-    let padding = arguments.is_empty().then(|| quote!([0; 4]));
+    let padding = arguments.is_empty().then(|| quote!([0; 8]));
     let operands =
         arguments.iter().filter(|argument| argument.ty != ArgumentType::Scalar).map(|Argument { name, .. }| {
             let text = text_of(name);
