@@ -8,6 +8,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// That of the driver's allocations.
 const ALIGNMENT: usize = 256;
+/// Unused bytes after each buffer, so that an access past its end does not pass for one within the next.
+const GAP_BYTES: usize = 64 << 10;
 
 pub(crate) struct Allocation {
     start: NonNull<u8>,
@@ -22,9 +24,8 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     pub(crate) fn zeros(bytes: usize) -> Result<Self> {
         let too_large = || Error::new(ErrorKind::OutOfMemory, format!("the emulator could not allocate {bytes} bytes"));
-        // Asked for no alignment, the allocator leaves pages untouched until they are used. The spare bytes align the
-        // start, and keep an access just past the end out of any other buffer.
-        let layout = Layout::array::<u8>(bytes.saturating_add(2 * ALIGNMENT)).map_err(|_| too_large())?;
+        // Asked for no alignment, the allocator leaves pages untouched until they are used.
+        let layout = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT + GAP_BYTES)).map_err(|_| too_large())?;
         // SAFETY: the layout is not empty.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(too_large)?;
         Ok(Self { start, layout })

@@ -1,6 +1,6 @@
 //! The shared object that runs kernels: built once, and kept for the life of the process.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
 
@@ -56,6 +56,8 @@ pub(super) struct Engine {
     /// The name by which kernels link to it. Two versions in one process have different names.
     pub(super) name: String,
     pub(super) object: Vec<u8>,
+    /// How this compiler is told to call the engine in each basic block.
+    pub(super) coverage_option: String,
     entry: Entry,
     _library: Library,
 }
@@ -83,14 +85,16 @@ impl Engine {
             name: WHAT,
             files: &[ENGINE, &[("engine.cpp", &unit)]].concat(),
             libraries: &[],
-            // Kernels find libm through the engine.
-            arguments: &["-O2", "engine.cpp", &format!("-Wl,-soname,{name},-Bsymbolic,--no-as-needed"), "-lm"],
+            arguments: &["-O2", "engine.cpp", &format!("-Wl,-soname,{name},-Bsymbolic")],
         })?;
         let library = compiler::load(WHAT, &object)?;
+        let missing = |error| Error::new(ErrorKind::Compile, format!("the emulator's engine lacks a symbol: {error}"));
         // SAFETY: that is the function's type in launch.cpp, and the library is kept beside it.
-        let entry = *unsafe { library.get::<Entry>("tile_launch") }
-            .map_err(|error| Error::new(ErrorKind::Compile, format!("the emulator's engine has no entry: {error}")))?;
-        Ok(Self { compiler, name, object, entry, _library: library })
+        let entry = *unsafe { library.get::<Entry>("tile_launch") }.map_err(missing)?;
+        // SAFETY: it is a C string in hooks.cpp.
+        let option = unsafe { CStr::from_ptr(*library.get::<*const c_char>("tile_coverage_option").map_err(missing)?) };
+        let coverage_option = option.to_string_lossy().into_owned();
+        Ok(Self { compiler, name, object, coverage_option, entry, _library: library })
     }
 
     /// Runs the kernel called `name` to its end.

@@ -16,6 +16,7 @@ const KERNEL_OPTIONS: &[&str] = &[
     "-O1",
     "-fno-exceptions",
     "-fno-rtti",
+    "-fno-finite-loops",
     "-fno-threadsafe-statics",
     "-fno-stack-protector",
     "-fno-plt",
@@ -24,11 +25,11 @@ const KERNEL_OPTIONS: &[&str] = &[
     "-Wno-unknown-pragmas",
     "-Werror=return-type",
     // cuda/emulator/engine/hooks.cpp stands in for the sanitizers' libraries, which -nostdlib leaves out.
-    "-fsanitize-coverage=trace-pc",
     "-fsanitize=thread,bounds,integer-divide-by-zero",
     "-fno-sanitize-recover=bounds,integer-divide-by-zero",
     "-Wl,--wrap=memcpy,--wrap=memset",
     "-nostdlib",
+    "-Wl,--no-undefined",
     // A frame can overstep the checked half of a stack by this much. builtins.cuh makes the warning an error.
     "-Wframe-larger-than=262144",
 ];
@@ -58,13 +59,13 @@ impl Function {
         let Source { name, text, entry, shared_bytes } = *source;
         let (architecture, engine) = (device.architecture, Engine::get()?);
         let macros = architecture_macros(architecture);
-        let inputs = ["-xc++", "kernel.cu", "-xnone", &engine.name, "-lgcc"];
+        let rest = [&engine.coverage_option, "-xc++", "kernel.cu", "-xnone", &engine.name, "-lgcc", "-lm", "-lc"];
         let options = KERNEL_OPTIONS.iter().copied().chain(macros.iter().map(String::as_str));
         let object = engine.compiler.compile(&Build {
             name,
             files: &sources::kernel_headers().chain([("kernel.cu", text)]).collect::<Vec<_>>(),
             libraries: &[(&engine.name, &engine.object)],
-            arguments: &options.chain(inputs).collect::<Vec<_>>(),
+            arguments: &options.chain(rest).collect::<Vec<_>>(),
         })?;
         let library = compiler::load(name, &object)?;
         // SAFETY: the symbol is only taken as an address.

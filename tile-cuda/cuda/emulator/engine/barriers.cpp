@@ -76,7 +76,9 @@ void settle_cluster() {
 }
 
 Block& peer(const char* what, u32 rank) {
-    if (rank >= machine->blocks.size()) fail("%s names rank %u in a cluster of %zu", what, rank, machine->blocks.size());
+    if (rank >= machine->blocks.size()) {
+        fail("%s names rank %u in a cluster of %zu", what, rank, machine->blocks.size());
+    }
     Block& block = machine->blocks[rank];
     if (block.live == 0) fail("%s reaches the block of rank %u, which has exited", what, rank);
     return block;

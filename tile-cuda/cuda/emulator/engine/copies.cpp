@@ -6,7 +6,7 @@ namespace tile::detail::engine {
 void copy_async(u32 destination, const void* source, u32 bytes, u32 valid_bytes) {
     if (valid_bytes > bytes) fail("a cp.async of %u bytes is given %u valid bytes", bytes, valid_bytes);
     check_shared("a cp.async", destination, bytes, bytes);
-    if (valid_bytes) check_global("a cp.async", reinterpret_cast<u64>(source), valid_bytes, bytes, Access::READ);
+    if (valid_bytes) check_global("a cp.async", number(source), valid_bytes, bytes, Access::READ);
     begin_async_write("a cp.async", *running->block, destination, bytes);
     running->copies.push_back({destination, bytes, valid_bytes, source, running->copy_groups});
 }

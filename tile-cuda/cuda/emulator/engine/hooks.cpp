@@ -13,10 +13,8 @@ struct Location {
 
 inline void check_access(const void* pointer, u64 bytes, u32 alignment, Access access) {
     // No thread runs while the kernel's library is being loaded.
-    if (!running || Span{reinterpret_cast<u64>(running->stack), STACK_BYTES}.holds(reinterpret_cast<u64>(pointer), bytes)) {
-        return;
-    }
-    if (bytes) check_pointer(access == Access::READ ? "a load" : "a store", pointer, bytes, alignment, access);
+    if (!running || running->has_on_stack(pointer, bytes) || bytes == 0) return;
+    check_pointer(access == Access::READ ? "a load" : "a store", pointer, bytes, alignment, access);
 }
 
 }  // namespace
@@ -25,6 +23,13 @@ inline void check_access(const void* pointer, u64 bytes, u32 alignment, Access a
 extern "C" {
 
 // ---- -fsanitize-coverage=trace-pc calls this in every basic block.
+
+// The compiler that builds the engine builds the kernels too. Clang would skip some blocks, endless loops among them.
+#if defined(__clang__)
+extern const char tile_coverage_option[] = "-fsanitize-coverage=trace-pc,no-prune";
+#else
+extern const char tile_coverage_option[] = "-fsanitize-coverage=trace-pc";
+#endif
 
 void __sanitizer_cov_trace_pc() {
     if (--fuel < 0 && running) refuel();

@@ -28,7 +28,7 @@ int note_segments(dl_phdr_info* object, size_t, void*) {
     const auto* end = segments + object->dlpi_phnum;
     const auto span = [&](const auto& segment) { return Span{object->dlpi_addr + segment.p_vaddr, segment.p_memsz}; };
     const auto holds_kernel = [&](const auto& segment) {
-        return segment.p_type == PT_LOAD && span(segment).holds(reinterpret_cast<u64>(machine->launch.kernel), 1);
+        return segment.p_type == PT_LOAD && span(segment).holds(number(machine->launch.kernel), 1);
     };
     if (std::none_of(segments, end, holds_kernel)) return 0;
     for (const auto* segment = segments; segment != end; ++segment) {
@@ -36,7 +36,7 @@ int note_segments(dl_phdr_info* object, size_t, void*) {
             (segment->p_flags & PF_W ? machine->variables : machine->constants).push_back(span(*segment));
         } else if (segment->p_type == PT_TLS) {
             const size_t start[2] = {object->dlpi_tls_modid, 0};
-            machine->static_shared = {reinterpret_cast<u64>(__tls_get_addr(start)), segment->p_memsz};
+            machine->static_shared = {number(__tls_get_addr(start)), segment->p_memsz};
         }
     }
     return 1;
@@ -69,11 +69,11 @@ u32 registers_at_launch(const Launch& launch) {
     return std::min(launch.registers / threads / 8 * 8, 256u);
 }
 
-void reset_block(Block& block, u32 rank, u64 number) {
+void reset_block(Block& block, u32 rank, u64 serial) {
     const Launch& launch = machine->launch;
     const Index grid = launch.grid;
     block = {};
-    block.index = {u32(number % grid.x), u32(number / grid.x % grid.y), u32(number / grid.x / grid.y)};
+    block.index = {u32(serial % grid.x), u32(serial / grid.x % grid.y), u32(serial / grid.x / grid.y)};
     block.rank = rank;
     block.live = launch.threads;
     block.previous_kernel_done = !launch.overlap_previous;

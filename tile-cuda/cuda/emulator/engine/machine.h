@@ -25,6 +25,14 @@ constexpr u8 POISON = 0xFF;
 // A kernel may use half of its stack. The rest is for the frame that oversteps, which the compiler bounds, and ours.
 constexpr size_t STACK_BYTES = 1 << 20;
 
+inline u64 number(const void* pointer) { return reinterpret_cast<u64>(pointer); }
+
+struct Span {
+    u64 start, bytes;
+
+    bool holds(u64 address, u64 size) const { return address - start <= bytes && size <= bytes - (address - start); }
+};
+
 // ---- What Rust passes; src/emulator/engine.rs has the same structs.
 
 struct Operand {
@@ -133,6 +141,9 @@ struct Thread {
     std::vector<u64> wgmma_groups;
 
     u32 lane() const { return index % LANES; }
+    bool has_on_stack(const void* pointer, u64 bytes) const {
+        return Span{number(stack), STACK_BYTES}.holds(number(pointer), bytes);
+    }
 };
 
 using Waiters = std::vector<Thread*>;
@@ -200,12 +211,6 @@ struct Block {
 
     u8* at(u32 address) { return reinterpret_cast<u8*>(shared.data()) + (address - SHARED_START); }
     Chunk& chunk(u32 address) { return chunks[(address - SHARED_START) / CHUNK_BYTES]; }
-};
-
-struct Span {
-    u64 start, bytes;
-
-    bool holds(u64 address, u64 size) const { return address - start <= bytes && size <= bytes - (address - start); }
 };
 
 struct Machine {

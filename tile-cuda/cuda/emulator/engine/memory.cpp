@@ -4,8 +4,6 @@
 namespace tile::detail::engine {
 namespace {
 
-u64 number(const void* pointer) { return reinterpret_cast<u64>(pointer); }
-
 Span dynamic_shared() { return {number(running->block->shared.data()), machine->launch.shared_bytes}; }
 
 u64 distance(const Operand& operand, u64 address) {
@@ -62,7 +60,9 @@ void check_global(const char* what, u64 address, u64 bytes, u32 alignment, Acces
         return Span{operand.address, operand.bytes}.holds(address, bytes) &&
                (operand.writable || access == Access::READ);
     };
-    if (std::none_of(launch.operands, launch.operands + launch.operand_count, allows)) fail_global(what, address, bytes);
+    if (std::none_of(launch.operands, launch.operands + launch.operand_count, allows)) {
+        fail_global(what, address, bytes);
+    }
     check_alignment(what, address, alignment);
     if (!running->block->previous_kernel_done) {
         fail("%s precedes wait_for_previous_kernel, in a launch that overlaps the previous one", what);
@@ -74,7 +74,7 @@ void check_pointer(const char* what, const void* pointer, u64 bytes, u32 alignme
     const u64 address = number(pointer);
     const auto holds = [&](const Span& span) { return span.holds(address, bytes); };
     const auto any_holds = [&](const auto& spans) { return std::any_of(spans.begin(), spans.end(), holds); };
-    if (holds({number(running->stack), STACK_BYTES})) return;
+    if (running->has_on_stack(pointer, bytes)) return;
     if (access == Access::READ) {
         if (holds({number(machine->parameters.data()), machine->launch.parameter_bytes})) return;
         if (any_holds(machine->constants)) return;
@@ -114,7 +114,9 @@ void end_async_write(Block& block, u32 address, u32 bytes, bool by_tma) {
 
 u32 shared_memory() { return SHARED_START; }
 
-void* shared_to_generic(u32 address) { return reinterpret_cast<void*>(dynamic_shared().start + address - SHARED_START); }
+void* shared_to_generic(u32 address) {
+    return reinterpret_cast<void*>(dynamic_shared().start + address - SHARED_START);
+}
 
 u32 generic_to_shared(const void* pointer) {
     if (!dynamic_shared().holds(number(pointer), 0)) {

@@ -62,7 +62,8 @@ bool exists(const Multiply& form, bool warpgroup) {
     return shaped && std::any_of(std::begin(FAMILIES), std::end(FAMILIES), [&](const Family& family) {
         const auto takes = [&](Format format) { return format == family.one || format == family.other; };
         const int sizes = warpgroup ? family.k_of_wgmma : form.m == 8 ? family.k_of_m8 : family.k_of_m16;
-        return takes(form.a) && takes(form.b) && form.d == family.d && __builtin_popcount(form.k) == 1 && sizes & form.k;
+        const bool sized = __builtin_popcount(form.k) == 1 && sizes & form.k;
+        return sized && takes(form.a) && takes(form.b) && form.d == family.d;
     });
 }
 

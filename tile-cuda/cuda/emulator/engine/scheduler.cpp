@@ -15,7 +15,7 @@ void leave_fibre() { tile_switch_fibre(&running->stack_pointer, machine->schedul
 
 void check_exit(Thread& thread) {
     Block& block = *thread.block;
-    if (thread.wgmmas_issued > 0 && thread.wgmmas_issued > block.warpgroups[thread.index / WARPGROUP_THREADS].finished) {
+    if (thread.wgmmas_issued && thread.wgmmas_issued > block.warpgroups[thread.index / WARPGROUP_THREADS].finished) {
         fail("it exits with a wgmma in flight; a wgmma_commit or wgmma_wait is missing");
     }
     if (block.live > 1) return;

@@ -40,19 +40,22 @@ void check_box(const char* what, const BoxLoad& box, Access access) {
         fail("%s is misaligned: its box starts at x = %lld, which is not a multiple of 16 bytes", what, box.corner[0]);
     }
     check_shared(what, box.destination, box_bytes(map), 128);
+    u64 end = map.address;
     for_each_box_chunk(box, [&](u32 shared, u64 global, u32 inside) {
         check_shared(what, shared, CHUNK_BYTES, CHUNK_BYTES);
-        if (inside) check_global(what, global, inside, CHUNK_BYTES, access);
+        if (inside) end = std::max(end, global + inside);
     });
+    // Measured from the tensor's start, so that it cannot end up within another argument.
+    check_global(what, map.address, end - map.address, CHUNK_BYTES, access);
 }
 
 }  // namespace
 
 void check_tensor_map(const void* map) {
-    if (Span{reinterpret_cast<u64>(running->stack), STACK_BYTES}.holds(reinterpret_cast<u64>(map), 1)) {
+    if (running->has_on_stack(map, 1)) {
         fail("the tensor map is a local copy; the TMA reads it from the kernel's parameters or global memory");
     }
-    check_alignment("a tensor map", reinterpret_cast<u64>(map), 64);
+    check_alignment("a tensor map", number(map), 64);
     check_pointer("a tensor map", map, sizeof(TensorMapFields), 1, Access::READ);
     if (static_cast<const TensorMapFields*>(map)->signature != TENSOR_MAP_SIGNATURE) {
         fail("the tensor map was not encoded by this device");

@@ -74,11 +74,11 @@ u32 ballot(u32 lanes, bool vote) {
 }
 
 void load_matrices(u32* words, u32 row, int matrices, bool transposed) {
-    static constexpr const char* NAMES[3][2] = {
-        {"ldmatrix.x1", "ldmatrix.x1.trans"}, {"ldmatrix.x2", "ldmatrix.x2.trans"}, {"ldmatrix.x4", "ldmatrix.x4.trans"}};
+    static constexpr const char* NAMES[2][3] = {{"ldmatrix.x1", "ldmatrix.x2", "ldmatrix.x4"},
+                                                {"ldmatrix.x1.trans", "ldmatrix.x2.trans", "ldmatrix.x4.trans"}};
     if (running->lane() < matrices * MATRIX_ROWS) check_shared("an ldmatrix row", row, CHUNK_BYTES, CHUNK_BYTES);
     MatrixLane own{row, reinterpret_cast<u16*>(words)};
-    converge_aligned(NAMES[matrices / 2][transposed], own, [&](auto of_lane) {
+    converge_aligned(NAMES[transposed][matrices / 2], own, [&](auto of_lane) {
         for_each_matrix_value(of_lane, matrices, transposed, [](u16& shared, u16& held) { held = shared; });
     });
 }
@@ -104,7 +104,8 @@ void set_registers(u32 registers, bool increase) {
     if (running->lane() == 0) {
         const i64 more = i64{registers} - warp.registers;
         if (increase ? more < 0 : more > 0) {
-            fail("setmaxnreg.%s cannot go from %u registers to %u", increase ? "inc" : "dec", warp.registers, registers);
+            fail("setmaxnreg.%s cannot go from %u registers to %u", increase ? "inc" : "dec", warp.registers,
+                 registers);
         }
         while (block.spare_registers < more) {
             block.register_waiters.push_back(running);
