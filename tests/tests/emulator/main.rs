@@ -26,6 +26,7 @@ macro_rules! twins {
 mod device;
 mod faults;
 mod formats;
+mod gemm;
 mod harness;
 mod mma;
 mod scalars;

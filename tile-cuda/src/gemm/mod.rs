@@ -65,7 +65,8 @@ impl LoadedGemm {
         Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)
     }
 
-    fn load(device: &Device, name: &'static str, source: &str, candidates: &[GemmCandidate]) -> Result<Self> {
+    /// The same from the parts of a spec, so that a test can plant a fault in `source`.
+    pub fn load(device: &Device, name: &'static str, source: &str, candidates: &[GemmCandidate]) -> Result<Self> {
         let architecture = device.architecture();
         let planned =
             candidates.iter().enumerate().filter(|(_, candidate)| candidate.architectures.contains(&architecture));

@@ -27,6 +27,11 @@ void arrive(Mbarrier& barrier) {
     settle(barrier);
 }
 
+void open_cluster_barrier() {
+    for (Block& block : machine->blocks) block.awaited_remote = block.remote_arrivals;
+    wake_all(machine->cluster_waiters);
+}
+
 }  // namespace
 
 u32 sync_threads(u32 number, u32 threads, bool vote, Site site) {
@@ -67,12 +72,12 @@ void cluster_sync() {
         machine->cluster_waiters.push_back(running);
         return sleep(Wait::CLUSTER);
     }
-    wake_all(machine->cluster_waiters);
+    open_cluster_barrier();
     give_way();
 }
 
 void settle_cluster() {
-    if (machine->cluster_waiters.size() == machine->live) wake_all(machine->cluster_waiters);
+    if (machine->cluster_waiters.size() == machine->live && machine->live) open_cluster_barrier();
 }
 
 Block& peer(const char* what, u32 rank) {
@@ -99,6 +104,7 @@ void settle(Mbarrier& barrier) {
     if (barrier.missing_arrivals || barrier.missing_bytes) return;
     barrier.missing_arrivals = barrier.arrivals;
     barrier.parity ^= 1;
+    barrier.finished_remote = barrier.latest_remote;
     wake_all(barrier.waiters);
 }
 
@@ -113,7 +119,7 @@ void barrier_init(u32 address, u32 arrivals) {
     if (!barrier->waiters.empty() || !barrier->loads.empty()) {
         fail("it initialises the mbarrier at shared byte %u, which is in use", address - SHARED_START);
     }
-    *barrier = {address, arrivals, arrivals, 0, 0, {}, {}};
+    *barrier = {address, arrivals, arrivals, 0, 0, 0, 0, {}, {}};
 }
 
 void barrier_expect(u32 address, u32 bytes) {
@@ -126,16 +132,22 @@ void barrier_expect(u32 address, u32 bytes) {
 }
 
 void barrier_arrive(u32 address, u32 rank) {
-    arrive(find_mbarrier("barrier_arrive", peer("barrier_arrive", rank), address));
+    Block& block = peer("barrier_arrive", rank);
+    Mbarrier& barrier = find_mbarrier("barrier_arrive", block, address);
+    if (&block != running->block) barrier.latest_remote = ++block.remote_arrivals;
+    arrive(barrier);
     // Whoever waited goes first, and overwrites what this thread should have finished reading.
     pause();
 }
 
 void barrier_wait(u32 address, u32 parity) {
     if (parity > 1) fail("barrier_wait takes a parity of 0 or 1, not %u", parity);
-    for (;;) {
-        Mbarrier& barrier = find_mbarrier("barrier_wait", *running->block, address);
-        if (barrier.parity != parity) return;
+    for (Block& block = *running->block;;) {
+        Mbarrier& barrier = find_mbarrier("barrier_wait", block, address);
+        if (barrier.parity != parity) {
+            block.awaited_remote = std::max(block.awaited_remote, barrier.finished_remote);
+            return;
+        }
         barrier.waiters.push_back(running);
         running->barrier = address;
         sleep(Wait::MBARRIER);

@@ -177,6 +177,8 @@ struct Mbarrier {
     u32 arrivals, missing_arrivals;
     i64 missing_bytes;
     u32 parity;
+    // Values of the block's `remote_arrivals`: at this barrier's latest, and at its latest in a finished phase.
+    u64 latest_remote, finished_remote;
     std::vector<BoxLoad> loads;
     Waiters waiters;
 };
@@ -205,6 +207,8 @@ struct Block {
     u64 proxy_fences;
     BlockBarrier barriers[16];
     std::vector<Mbarrier> mbarriers;
+    // How often other blocks have arrived at its mbarriers, and the latest such arrival that it has waited for.
+    u64 remote_arrivals, awaited_remote;
     i64 spare_registers;
     Waiters register_waiters;
     bool previous_kernel_done;

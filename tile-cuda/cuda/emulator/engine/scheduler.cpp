@@ -19,6 +19,9 @@ void check_exit(Thread& thread) {
         fail("it exits with a wgmma in flight; a wgmma_commit or wgmma_wait is missing");
     }
     if (block.live > 1) return;
+    if (block.awaited_remote < block.remote_arrivals) {
+        fail("its block has exited without waiting for another block's last arrival at its mbarriers");
+    }
     for (const Mbarrier& barrier : block.mbarriers) {
         if (!barrier.loads.empty()) {
             fail("its block exits with a TMA load in flight; nothing waits at the mbarrier at shared byte %u",
