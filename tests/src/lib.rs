@@ -9,3 +9,7 @@ struct ElementsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/specs.md")]
 struct SpecsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/emulator.md")]
+struct EmulatorPage;

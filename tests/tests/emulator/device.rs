@@ -79,6 +79,8 @@ fn a_launch_that_a_gpu_would_refuse_is_refused() {
 fn what_the_emulator_cannot_run_is_refused() {
     let load =
         |body: &str| Kernel::load(&emulator(), &format!("TILE_KERNEL(kernel, Arguments, 1, 1) {{ {body} }}"), 1, 0);
+    assert_fails(load("asm volatile(\"bar.sync 0;\");"), &["could not compile Trial"]);
+    assert_fails(load("extern __shared__ u32 words[]; words[0] = 1;"), &["could not compile Trial", "words"]);
     assert_fails(load("misspelt();"), &["could not compile Trial", "misspelt"]);
     assert_fails(
         load("u32 huge[1 << 20]; memcpy(huge, parameters.input, parameters.which); printf(\"%p\", huge);"),

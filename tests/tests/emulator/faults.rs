@@ -51,7 +51,7 @@ fn a_thread_at_fault_is_named() {
         (LongMemcpy, &["a load of 2000 bytes is out of bounds"]),
         (AtomicPastTheEnd, &["an atomic access of 4 bytes is out of bounds"]),
         (MisalignedVector, &["a store is misaligned", "8 past a multiple of 16"]),
-        (MisalignedPlainPointer, &["a store is misaligned", "4 past a multiple of 8"]),
+        (MisalignedPlainPointer, &["the pointer at kernel.cu:", "misaligned", "8 past a multiple of 16"]),
         (SharedPastTheEnd, &["out of bounds", "byte 4096 of shared memory, which has 4096"]),
         (SharedMisaligned, &["a load is misaligned"]),
         (CopyPastTheEnd, &["a cp.async of 4 bytes is out of bounds"]),

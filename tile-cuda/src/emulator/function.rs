@@ -25,8 +25,8 @@ const KERNEL_OPTIONS: &[&str] = &[
     "-Wno-unknown-pragmas",
     "-Werror=return-type",
     // cuda/emulator/engine/hooks.cpp stands in for the sanitizers' libraries, which -nostdlib leaves out.
-    "-fsanitize=thread,bounds,integer-divide-by-zero",
-    "-fno-sanitize-recover=bounds,integer-divide-by-zero",
+    "-fsanitize=thread,alignment,bounds,integer-divide-by-zero",
+    "-fno-sanitize-recover=alignment,bounds,integer-divide-by-zero",
     "-Wl,--wrap=memcpy,--wrap=memset",
     "-nostdlib",
     "-Wl,--no-undefined",

@@ -22,7 +22,7 @@ TILE_DEVICE void alone(const Arguments& parameters) {
     FAULT(LongMemcpy) memcpy(output, parameters.input, 2000 + zero);
     FAULT(AtomicPastTheEnd) atomicAdd(output + 256, 1);
     FAULT(MisalignedVector) store_global(output + 2, Chunk{});
-    FAULT(MisalignedPlainPointer) *reinterpret_cast<u64*>(output + 1) = 1;
+    FAULT(MisalignedPlainPointer) *reinterpret_cast<uint4*>(output + 2) = make_uint4(1, 2, 3, 4);
     FAULT(SharedPastTheEnd) store_shared(shared + 4096, 1u);
     FAULT(SharedMisaligned) output[0] = load_shared<u32>(shared + 2);
     FAULT(CopyPastTheEnd) copy_async<16>(shared, parameters.input + 256, 4);

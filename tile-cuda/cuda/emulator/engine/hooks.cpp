@@ -8,13 +8,19 @@ namespace {
 // The start of the records that -fsanitize=undefined passes.
 struct Location {
     const char* file;
-    u32 line;
+    u32 line, column;
 };
 
-inline void check_access(const void* pointer, u64 bytes, u32 alignment, Access access) {
+struct Misalignment {
+    Location location;
+    const void* type;
+    u8 log_alignment;
+};
+
+inline void check_access(const void* pointer, u64 bytes, Access access) {
     // No thread runs while the kernel's library is being loaded.
     if (!running || running->has_on_stack(pointer, bytes) || bytes == 0) return;
-    check_pointer(access == Access::READ ? "a load" : "a store", pointer, bytes, alignment, access);
+    check_pointer(access == Access::READ ? "a load" : "a store", pointer, bytes, 1, access);
 }
 
 }  // namespace
@@ -46,11 +52,11 @@ void __tsan_func_entry(void*) {
     }
 }
 
-#define TILE_ACCESSES(bytes)                                                                               \
-    void __tsan_read##bytes(void* pointer) { check_access(pointer, bytes, bytes, Access::READ); }          \
-    void __tsan_write##bytes(void* pointer) { check_access(pointer, bytes, bytes, Access::WRITE); }        \
-    void __tsan_unaligned_read##bytes(void* pointer) { check_access(pointer, bytes, 1, Access::READ); }    \
-    void __tsan_unaligned_write##bytes(void* pointer) { check_access(pointer, bytes, 1, Access::WRITE); }
+#define TILE_ACCESSES(bytes)                                                                         \
+    void __tsan_read##bytes(void* pointer) { check_access(pointer, bytes, Access::READ); }           \
+    void __tsan_write##bytes(void* pointer) { check_access(pointer, bytes, Access::WRITE); }         \
+    void __tsan_unaligned_read##bytes(void* pointer) { check_access(pointer, bytes, Access::READ); } \
+    void __tsan_unaligned_write##bytes(void* pointer) { check_access(pointer, bytes, Access::WRITE); }
 TILE_ACCESSES(1)
 TILE_ACCESSES(2)
 TILE_ACCESSES(4)
@@ -58,17 +64,17 @@ TILE_ACCESSES(8)
 TILE_ACCESSES(16)
 #undef TILE_ACCESSES
 
-void __tsan_read_range(void* pointer, size_t bytes) { check_access(pointer, bytes, 1, Access::READ); }
-void __tsan_write_range(void* pointer, size_t bytes) { check_access(pointer, bytes, 1, Access::WRITE); }
+void __tsan_read_range(void* pointer, size_t bytes) { check_access(pointer, bytes, Access::READ); }
+void __tsan_write_range(void* pointer, size_t bytes) { check_access(pointer, bytes, Access::WRITE); }
 
 void* __tsan_memmove(void* to, const void* from, size_t bytes) {
-    check_access(from, bytes, 1, Access::READ);
-    check_access(to, bytes, 1, Access::WRITE);
+    check_access(from, bytes, Access::READ);
+    check_access(to, bytes, Access::WRITE);
     return std::memmove(to, from, bytes);
 }
 
 void* __tsan_memset(void* to, int byte, size_t bytes) {
-    check_access(to, bytes, 1, Access::WRITE);
+    check_access(to, bytes, Access::WRITE);
     return std::memset(to, byte, bytes);
 }
 
@@ -77,7 +83,13 @@ void* __tsan_memset(void* to, int byte, size_t bytes) {
 [[gnu::alias("__tsan_memmove")]] void* __wrap_memcpy(void*, const void*, size_t);
 [[gnu::alias("__tsan_memset")]] void* __wrap_memset(void*, int, size_t);
 
-// ---- -fsanitize=bounds,integer-divide-by-zero calls these where the host would crash.
+// ---- -fsanitize=alignment,bounds,integer-divide-by-zero calls these where the host could crash.
+
+void __ubsan_handle_type_mismatch_v1_abort(const Misalignment* record, u64 address) {
+    const u64 alignment = u64{1} << record->log_alignment;
+    fail("the pointer at %s:%u is misaligned: its address is %llu past a multiple of %llu", record->location.file,
+         record->location.line, address % alignment, alignment);
+}
 
 void __ubsan_handle_out_of_bounds_abort(const Location* location, void*) {
     fail("an array index is out of bounds at %s:%u", location->file, location->line);

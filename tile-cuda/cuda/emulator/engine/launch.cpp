@@ -59,7 +59,7 @@ void prepare() {
     } else if (!borrow_stacks(machine->stacks, launch.threads * launch.cluster)) {
         refuse("the host has no room for the stacks of %u threads", launch.threads * launch.cluster);
     }
-    machine->parameters.resize(launch.parameter_bytes / sizeof(Line) + 1);
+    machine->parameters.resize(launch.parameter_bytes / sizeof(Page) + 1);
     std::copy_n(launch.parameters, launch.parameter_bytes, reinterpret_cast<u8*>(machine->parameters.data()));
 }
 
@@ -80,9 +80,9 @@ void reset_block(Block& block, u32 rank, u64 serial) {
     block.threads.resize(launch.threads);
     block.warps.resize((launch.threads + LANES - 1) / LANES);
     block.warpgroups.resize(launch.threads / WARPGROUP_THREADS);
-    block.shared.resize(launch.shared_bytes / sizeof(Line) + 1);
+    block.shared.resize(launch.shared_bytes / sizeof(Page) + 1);
     block.chunks.resize(launch.shared_bytes / CHUNK_BYTES + 1);
-    std::memset(block.shared.data(), POISON, block.shared.size() * sizeof(Line));
+    std::memset(block.shared.data(), POISON, block.shared.size() * sizeof(Page));
     for (u32 index = 0; index < launch.threads; ++index) {
         Thread& thread = block.threads[index];
         Warp& warp = block.warps[index / LANES];

@@ -191,8 +191,9 @@ struct Chunk {
     u64 written_before_fence;
 };
 
-struct alignas(128) Line {
-    u8 bytes[128];
+// Memory that is aligned as dynamic shared memory is.
+struct alignas(1024) Page {
+    u8 bytes[1024];
 };
 
 struct Block {
@@ -202,7 +203,7 @@ struct Block {
     std::vector<Thread> threads;
     std::vector<Warp> warps;
     std::vector<Warpgroup> warpgroups;
-    std::vector<Line> shared;
+    std::vector<Page> shared;
     std::vector<Chunk> chunks;
     u64 proxy_fences;
     BlockBarrier barriers[16];
@@ -221,7 +222,7 @@ struct Machine {
     const Launch& launch;
     Fault& fault;
     u64 random_state;
-    std::vector<Line> parameters{};
+    std::vector<Page> parameters{};
     // The kernel's constants, its `__device__` variables and its `__shared__` variables.
     std::vector<Span> constants{}, variables{};
     Span static_shared{};
