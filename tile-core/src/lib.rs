@@ -8,6 +8,7 @@ mod aligned;
 mod architecture;
 pub mod complex;
 mod element;
+mod functions;
 mod layout;
 mod operator;
 mod order;
@@ -42,6 +43,11 @@ pub mod __private {
     pub use crate::order::{Major, Order};
     pub use crate::plan::*;
     pub use crate::transpose::{TransposeBlock, TransposePlan, TransposeStep};
+
+    /// What the Rust function of an epilogue calls.
+    pub mod functions {
+        pub use crate::functions::*;
+    }
 }
 
 mod sealed {

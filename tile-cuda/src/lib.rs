@@ -44,7 +44,7 @@ pub mod __private {
     pub use tile_macros::expand_tile;
 
     pub use crate::custom::{CustomSpec, Slot, View, load_custom, scalar_slot};
-    pub use crate::gemm::{GemmCandidate, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate};
+    pub use crate::gemm::{GemmCandidate, GemmInput, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate};
     pub use crate::headers::HEADERS;
     pub use crate::kernel::Declared;
     pub use crate::memory::Operand as LaunchOperand;

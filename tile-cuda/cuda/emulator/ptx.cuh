@@ -70,6 +70,16 @@ inline u32 pack_bf16(f32 low, f32 high) { return engine::narrow_bf16(low) | u32{
 using engine::permute_bytes;
 using engine::widen_f16;
 
+// ---- The special-function units, here as exact as the host's libm.
+
+inline f32 flushed(f32 x) { return __builtin_fabsf(x) < __FLT_MIN__ ? __builtin_copysignf(0, x) : x; }
+
+inline f32 approximate_exp2(f32 x) { return flushed(__builtin_exp2f(x)); }
+
+inline f32 approximate_reciprocal(f32 x) { return flushed(1 / flushed(x)); }
+
+inline f32 approximate_tanh(f32 x) { return __builtin_tanhf(x); }
+
 // ---- Matrices of 8x8 16-bit values.
 
 template <int MATRICES, bool TRANSPOSED>

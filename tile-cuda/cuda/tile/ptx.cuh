@@ -106,6 +106,29 @@ TILE_DEVICE u32 permute_bytes(u32 low, u32 high, u32 selector) {
     return word;
 }
 
+// ---- The special-function units.
+
+// Within 2 units in the last place. Subnormal numbers count as 0, in and out.
+TILE_DEVICE f32 approximate_exp2(f32 x) {
+    f32 power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+}
+
+// Within 1 unit in the last place. Subnormal numbers count as 0, in and out.
+TILE_DEVICE f32 approximate_reciprocal(f32 x) {
+    f32 reciprocal;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(x));
+    return reciprocal;
+}
+
+// Its relative error is at most 2^-11.
+TILE_DEVICE f32 approximate_tanh(f32 x) {
+    f32 tangent;
+    asm("tanh.approx.f32 %0, %1;" : "=f"(tangent) : "f"(x));
+    return tangent;
+}
+
 // ---- Matrices of 8x8 16-bit values. Lane 8i + r gives the address of row r of matrix i.
 
 #define TILE_LDMATRIX(suffix)                                                                                         \

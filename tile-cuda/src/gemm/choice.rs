@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tile_core::__private::Order;
 
+use super::inputs::{GemmInput, Inputs};
 use super::{GemmCandidate, Loaded, Loads};
 use crate::memory::RawMatrix;
 use crate::{ElementType, Error, Result};
@@ -21,10 +22,16 @@ pub(super) struct Problem {
     pub(super) input: ElementType,
     pub(super) factors: [(RawMatrix, Order); 2],
     pub(super) d: RawMatrix,
+    pub(super) inputs: Inputs,
 }
 
 impl Problem {
-    pub(super) fn new(input: ElementType, factors: [(RawMatrix, Order); 2], d: RawMatrix) -> Result<Self> {
+    pub(super) fn new(
+        input: ElementType,
+        factors: [(RawMatrix, Order); 2],
+        d: RawMatrix,
+        inputs: &[GemmInput<'_>],
+    ) -> Result<Self> {
         let [(a, _), (b, _)] = factors;
         let size = |matrix: RawMatrix| format!("{}x{}", matrix.rows, matrix.columns);
         if b.rows != a.columns {
@@ -35,7 +42,7 @@ impl Problem {
             let product = format!("`a` ({}) times `b` ({}) is {}x{}", size(a), size(b), a.rows, b.columns);
             return Err(Error::argument(format!("`d` is {}, but {product}", size(d))));
         }
-        Ok(Self { input, factors, d })
+        Ok(Self { input, factors, d, inputs: Inputs::new(inputs, d)? })
     }
 
     /// The quickest candidate that can take it. Any other is quicker than one that loads elements.

@@ -1,12 +1,15 @@
 //! Loads the candidate kernels of a `Gemm`, and launches the one that suits a problem.
 
 mod choice;
+mod inputs;
 mod parameters;
 
 use std::sync::Arc;
 use std::thread;
 
 use self::choice::Problem;
+pub use self::inputs::GemmInput;
+use self::inputs::Operands;
 use crate::function::{Function, Source};
 use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
 use crate::{Result, Stream};
@@ -94,25 +97,34 @@ impl LoadedGemm {
         Ok(Self { name, device: device.clone(), candidates: loaded })
     }
 
-    /// D = A B. The types are those of the spec.
-    pub fn launch<Input: Element, Output: Element, A: MatrixLayout, B: MatrixLayout, D: MatrixLayout>(
+    /// D = epilogue(A B, inputs). The types are those of the spec.
+    pub fn launch<
+        Input: Element,
+        Output: Element,
+        A: MatrixLayout,
+        B: MatrixLayout,
+        D: MatrixLayout,
+        const INPUTS: usize,
+    >(
         &self,
         stream: &Stream,
         a: Matrix<'_, Input, A>,
         b: Matrix<'_, Input, B>,
         mut d: MatrixMut<'_, Output, D>,
+        inputs: [GemmInput<'_>; INPUTS],
     ) -> Result<()> {
-        let problem = Problem::new(Input::TYPE, [(a.raw(), A::ORDER), (b.raw(), B::ORDER)], d.raw());
+        let problem = Problem::new(Input::TYPE, [(a.raw(), A::ORDER), (b.raw(), B::ORDER)], d.raw(), &inputs);
         let problem = problem.map_err(|error| error.about(self.name))?;
         let Some(chosen) = problem.choose(&self.candidates) else {
             let message =
                 format!("{}: `d` is {}x{}, which is more tiles than a grid holds", self.name, d.rows(), d.columns());
             return Err(Error::argument(message));
         };
-        let operands = [a.operand("a"), b.operand("b"), d.operand("d")];
-        parameters::with_launch(&self.device, chosen, &problem, &operands, |launch| {
+        let mut operands = Operands::new(inputs, || a.operand("a"));
+        operands.extend([a.operand("a"), b.operand("b"), d.operand("d")]);
+        parameters::with_launch(&self.device, chosen, &problem, operands.as_slice(), |launch| {
             // SAFETY: the parameters are those of this candidate's schedule, and the problem meets its demands of size
-            // and alignment. The macro proved that it then touches only the three matrices, which the views bound.
+            // and alignment. The macro proved that it then touches only the arguments, which the views bound.
             unsafe { stream.enqueue(&chosen.function, launch) }
         })
     }

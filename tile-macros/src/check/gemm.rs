@@ -4,17 +4,18 @@ use tile_core::__private::{Format, Instruction, Operator, SharedTilePlan, Thread
 use tile_core::{ElementType, Violation};
 
 use super::Fault;
+use crate::plan::function::is_real;
 use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, OperandPlan};
 use crate::report::listed;
 
 const INPUTS: &[ElementType] = &[ElementType::F16, ElementType::Bf16];
-const OUTPUTS: &[ElementType] = &[ElementType::F16, ElementType::Bf16, ElementType::F32];
 
 /// The faults that need no planning to find. Without any, the format that A and B are multiplied in.
 pub(crate) fn request(request: &GemmRequest) -> Result<Format, Vec<Fault>> {
     let mut faults = Vec::new();
+    let outputs: Vec<_> = ElementType::ALL.iter().copied().filter(|&element| is_real(element)).collect();
     for (field, (element, order), allowed) in
-        [("a", request.a, INPUTS), ("b", request.b, INPUTS), ("d", request.d, OUTPUTS)]
+        [("a", request.a, INPUTS), ("b", request.b, INPUTS), ("d", request.d, &outputs)]
     {
         if !allowed.contains(&element) {
             let names: Vec<_> = allowed.iter().map(|element| element.name()).collect();

@@ -2,6 +2,7 @@
 
 mod constant;
 mod fields;
+pub(crate) mod function;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
 mod reader;

@@ -5,6 +5,7 @@ use tile_core::{Architecture, ElementType, Layout, Swizzle};
 
 use super::faults;
 use crate::emit::cuda::{Writer, gemm::gemm};
+use crate::plan::function::Function;
 use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest};
 
 fn planned() -> GemmRequest {
@@ -12,6 +13,7 @@ fn planned() -> GemmRequest {
         a: (ElementType::F16, Order::ROW_MAJOR),
         b: (ElementType::F16, Order::ROW_MAJOR),
         d: (ElementType::F32, Order::ROW_MAJOR),
+        epilogue: Function::identity(ElementType::F32, ElementType::F32),
         threadblock_shape: None,
         warp_shape: None,
         operator_shape: None,

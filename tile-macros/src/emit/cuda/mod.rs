@@ -1,6 +1,7 @@
 //! Prints CUDA. Each kind has a file that prints its definition; this one makes a source of it.
 
 mod fragment_iterator;
+pub(crate) mod function;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
 mod layout;

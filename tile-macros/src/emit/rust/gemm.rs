@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::Library;
+use super::{Library, function};
 use crate::emit::cuda;
 use crate::parse::Header;
 use crate::plan::Spec;
@@ -17,6 +17,10 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
     });
     let (text, item) = (spec.header.text(), cuda::names::item(spec));
     let candidates = plan.candidates.iter().map(|planned| candidate(library, &item, planned));
+    let epilogue = &plan.request.epilogue;
+    let (fields, inputs) =
+        (function::fields(library, epilogue), function::inputs(library, epilogue, &quote!(arguments)));
+    let epilogue = function::function(library, epilogue);
     quote! {
         #attributes
         #visibility struct #name<'a> {
@@ -24,8 +28,9 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
             pub a: #library::Matrix<#a>,
             /// The right factor, K by N.
             pub b: #library::Matrix<#b>,
-            /// The product, M by N.
+            /// The output, M by N.
             pub d: #library::MatrixMut<#d>,
+            #fields
         }
 
         #[allow(dead_code)]
@@ -37,6 +42,8 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
             pub fn load(device: &#library::Device) -> #library::Result<#library::Kernel<Self>> {
                 #library::Kernel::load(device)
             }
+
+            #epilogue
         }
 
         impl #library::__private::Declared for #name<'static> {}
@@ -56,7 +63,7 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
             }
 
             fn enqueue(loaded: &Self::Loaded, stream: &#library::Stream, arguments: #name<'_>) -> #library::Result<()> {
-                loaded.launch(stream, arguments.a, arguments.b, arguments.d)
+                loaded.launch(stream, arguments.a, arguments.b, arguments.d, #inputs)
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Prints the expansion. Each kind has a file that prints its type.
 
 mod assumptions;
+mod function;
 mod gemm;
 mod kernel;
 mod library;

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use tile_core::__private::Order;
 use tile_core::{Architecture, ElementType};
 
+use crate::plan::function::{Function, widened};
 use crate::plan::{Fields, Reader};
 use crate::report::Outcome;
 
@@ -14,6 +15,7 @@ pub(crate) struct GemmRequest {
     pub(crate) a: (ElementType, Order),
     pub(crate) b: (ElementType, Order),
     pub(crate) d: (ElementType, Order),
+    pub(crate) epilogue: Function,
     pub(crate) threadblock_shape: Option<[usize; 3]>,
     pub(crate) warp_shape: Option<[usize; 3]>,
     pub(crate) operator_shape: Option<[usize; 3]>,
@@ -35,6 +37,7 @@ impl GemmRequest {
             a: a?,
             b: b?,
             d: d?,
+            epilogue: Function::identity(widened(a?.0), d?.0),
             threadblock_shape: threadblock_shape?,
             warp_shape: warp_shape?,
             operator_shape: operator_shape?,

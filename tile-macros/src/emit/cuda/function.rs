@@ -1,0 +1,101 @@
+//! Prints an epilogue as the members of a C++ struct.
+
+use tile_core::ElementType;
+
+use super::{Writer, names};
+use crate::parse::text_of;
+use crate::plan::function::{Constant, Function, Id, Operation, Source, Step, Type, widened};
+
+const INPUTS: &str = "[[maybe_unused]] const tile::detail::Inputs& inputs";
+
+/// `Result`; `apply`, which takes each input but the scalars, widened; and `needs`, which says whether to load one.
+pub(crate) fn members(out: &mut Writer, function: &Function) {
+    out.include("tile/functions.cuh");
+    out.include("tile/inputs.cuh");
+    let mut parameters = format!("{INPUTS}, [[maybe_unused]] {} acc", out.element(function.sum));
+    for (slot, input) in function.inputs.iter().enumerate().filter(|(_, input)| input.source != Source::Scalar) {
+        let ty = out.element(widened(input.element));
+        parameters += &format!(", [[maybe_unused]] {ty} {}", input_name(function, slot));
+    }
+    let result = type_name(out, function.steps[function.result].ty);
+    out.line(format_args!("using Result = {result};"));
+    out.block(format_args!("static TILE_DEVICE Result apply({parameters})"), |out| {
+        steps(out, function, &[function.result]);
+        out.line(format_args!("return {};", value(function, function.result)));
+    });
+    out.block(format_args!("static TILE_DEVICE bool needs({INPUTS}, [[maybe_unused]] int slot)"), |out| {
+        steps(out, function, &function.needed);
+        for (slot, &needed) in function.needed.iter().enumerate() {
+            out.line(format_args!("if (slot == {slot}) return {};", value(function, needed)));
+        }
+        out.line("return false;");
+    });
+}
+
+fn steps(out: &mut Writer, function: &Function, results: &[Id]) {
+    for (id, step) in function.steps.leading_to(results) {
+        let ty = type_name(out, step.ty);
+        if let Some(expression) = expression(out, function, step, &ty) {
+            out.line(format_args!("const {ty} {} = {expression};", value(function, id)));
+        }
+    }
+}
+
+/// What works a step out, unless it is a parameter or a constant.
+fn expression(out: &mut Writer, function: &Function, step: &Step, ty: &str) -> Option<String> {
+    let of = |id: &Id| value(function, *id);
+    Some(match &step.operation {
+        Operation::Input(slot) if function.inputs[*slot].source == Source::Scalar => {
+            format!("tile::detail::widen(inputs.scalar<{}>({slot}))", out.element(function.inputs[*slot].element))
+        }
+        Operation::Sum | Operation::Input(_) | Operation::Constant(_) => return None,
+        Operation::Cast(operand) => format!("tile::detail::cast<{ty}>({})", of(operand)),
+        Operation::Not(operand) if step.ty == Type::Bool => format!("!{}", of(operand)),
+        Operation::Not(operand) => format!("static_cast<{ty}>(~{})", of(operand)),
+        Operation::Infix(symbol, [left, right]) => format!("{} {symbol} {}", of(left), of(right)),
+        Operation::Call(builtin, arguments) => {
+            let is_quick = builtin.has_quick_form && function.is_coarse() && step.ty == Type::Number(ElementType::F32);
+            let (form, arguments) = (if is_quick { "quick_" } else { "" }, arguments.iter().map(of));
+            format!("tile::detail::functions::{form}{}({})", builtin.name, arguments.collect::<Vec<_>>().join(", "))
+        }
+        Operation::Select([condition, then, otherwise]) => {
+            format!("{} ? {} : {}", of(condition), of(then), of(otherwise))
+        }
+    })
+}
+
+/// How later steps refer to a step.
+fn value(function: &Function, id: Id) -> String {
+    let Step { ty, operation } = &function.steps[id];
+    match *operation {
+        Operation::Sum => "acc".to_owned(),
+        Operation::Input(slot) => input_name(function, slot),
+        Operation::Constant(value) => constant(value, *ty),
+        _ => format!("v{id}"),
+    }
+}
+
+fn input_name(function: &Function, slot: usize) -> String {
+    names::mangle("input_", &text_of(&function.inputs[slot].name))
+}
+
+fn constant(value: Constant, ty: Type) -> String {
+    let is = |element| ty == Type::Number(element);
+    match value {
+        Constant::Bool(value) => value.to_string(),
+        Constant::Integer(value) if is(ElementType::I32) && value > i32::MIN.into() => value.to_string(),
+        Constant::Integer(value) => format!("static_cast<tile::{ty}>({}ull)", value as u64),
+        Constant::Float(value) if !value.is_finite() => {
+            format!("static_cast<tile::{ty}>(__uint_as_float({:#x}u))", (value as f32).to_bits())
+        }
+        Constant::Float(value) if is(ElementType::F32) => format!("{:?}f", value as f32),
+        Constant::Float(value) => format!("{value:?}"),
+    }
+}
+
+fn type_name(out: &mut Writer, ty: Type) -> String {
+    match ty {
+        Type::Bool => "bool".to_owned(),
+        Type::Number(element) => out.element(element),
+    }
+}

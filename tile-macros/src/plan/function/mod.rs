@@ -1,0 +1,65 @@
+//! Plans an epilogue: the function from a sum and its inputs to an element of the output.
+
+mod builtins;
+mod needs;
+mod steps;
+
+use proc_macro2::Ident;
+use tile_core::__private::Order;
+use tile_core::ElementType;
+
+pub(crate) use self::builtins::Builtin;
+pub(crate) use self::steps::{Constant, Id, Operation, Step, Steps, Type, is_real, widened};
+
+/// A typed epilogue.
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    /// The type of `acc`.
+    pub(crate) sum: ElementType,
+    /// What the result is rounded to and stored as.
+    pub(crate) output: ElementType,
+    /// Input `i` has slot `i` of the kernel's parameters.
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) steps: Steps,
+    pub(crate) result: Id,
+    /// For each input, a bool that depends only on scalars. Where it is false, the input does not affect the result.
+    pub(crate) needed: Vec<Id>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub(crate) docs: Vec<String>,
+    pub(crate) name: Ident,
+    /// Its type in memory, before it is widened.
+    pub(crate) element: ElementType,
+    pub(crate) source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Scalar,
+    PerRow,
+    PerColumn,
+    Matrix(Order),
+    /// What the output held before the launch.
+    Old,
+}
+
+impl Function {
+    /// `|acc| acc`
+    pub(crate) fn identity(sum: ElementType, output: ElementType) -> Self {
+        let mut steps = Steps::default();
+        let result = steps.push(Type::Number(sum), Operation::Sum);
+        Self::new(sum, output, Vec::new(), steps, result)
+    }
+
+    fn new(sum: ElementType, output: ElementType, inputs: Vec<Input>, mut steps: Steps, result: Id) -> Self {
+        let needed = needs::conditions(&mut steps, &inputs, result);
+        Self { sum, output, inputs, steps, result, needed }
+    }
+
+    /// Whether the output is too coarse to show more than a GPU's quick approximations give.
+    pub(crate) fn is_coarse(&self) -> bool {
+        self.output.bits() <= 8 || matches!(self.output, ElementType::F16 | ElementType::Bf16)
+    }
+}

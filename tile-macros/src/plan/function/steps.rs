@@ -1,0 +1,120 @@
+//! The body of an epilogue, as a list of steps that each use earlier ones.
+//!
+//! No operation can fail or has an effect, so an `if` is a choice between two values that are both worked out. The
+//! list is flat, so whatever reads it needs no recursion.
+
+use std::fmt;
+use std::ops::Index;
+
+use tile_core::ElementType;
+
+use super::Builtin;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    Bool,
+    Number(ElementType),
+}
+
+/// A step's place in its list.
+pub(crate) type Id = usize;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub(crate) ty: Type,
+    pub(crate) operation: Operation,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Operation {
+    Sum,
+    /// The input of that slot, widened.
+    Input(usize),
+    Constant(Constant),
+    /// Rust's `as`, to the step's type.
+    Cast(Id),
+    /// Rust's `!`.
+    Not(Id),
+    /// An operator that has the same symbol and meaning in Rust and in C++.
+    Infix(&'static str, [Id; 2]),
+    Call(Builtin, Vec<Id>),
+    /// The condition, the value if it holds, and the value if not.
+    Select([Id; 3]),
+}
+
+/// A value that the step's type holds exactly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Constant {
+    Bool(bool),
+    Integer(i128),
+    Float(f64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Steps(Vec<Step>);
+
+impl Steps {
+    pub(super) fn push(&mut self, ty: Type, operation: Operation) -> Id {
+        self.0.push(Step { ty, operation });
+        self.0.len() - 1
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The steps that `results` are made from, in order.
+    pub(crate) fn leading_to(&self, results: &[Id]) -> impl Iterator<Item = (Id, &Step)> + use<'_> {
+        let mut is_used = vec![false; self.len()];
+        results.iter().for_each(|&result| is_used[result] = true);
+        for id in (0..self.len()).rev() {
+            if is_used[id] {
+                self[id].operation.operands().iter().for_each(|&operand| is_used[operand] = true);
+            }
+        }
+        self.0.iter().enumerate().filter(move |&(id, _)| is_used[id])
+    }
+}
+
+impl Index<Id> for Steps {
+    type Output = Step;
+
+    fn index(&self, id: Id) -> &Step {
+        &self.0[id]
+    }
+}
+
+impl Operation {
+    pub(super) fn operands(&self) -> &[Id] {
+        match self {
+            Self::Sum | Self::Input(_) | Self::Constant(_) => &[],
+            Self::Cast(operand) | Self::Not(operand) => std::slice::from_ref(operand),
+            Self::Infix(_, operands) => operands,
+            Self::Call(_, operands) => operands,
+            Self::Select(operands) => operands,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool => formatter.write_str("bool"),
+            Self::Number(element) => element.fmt(formatter),
+        }
+    }
+}
+
+/// Whether it is a real number of whole bytes, which is what an epilogue loads and stores.
+pub(crate) fn is_real(element: ElementType) -> bool {
+    element.bits() >= 8 && element.complex_part().is_none()
+}
+
+/// The type that an element has once it is loaded.
+pub(crate) fn widened(element: ElementType) -> ElementType {
+    match element {
+        ElementType::F16 | ElementType::Bf16 => ElementType::F32,
+        narrow if narrow.bits() < 32 => ElementType::I32,
+        wide => wide,
+    }
+}
