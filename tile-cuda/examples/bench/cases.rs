@@ -58,12 +58,17 @@ tile! {
 /// A case whose spec is a plain product, with the arguments `a`, `b` and `d`.
 macro_rules! product {
     ($name:literal, $spec:ident, $shapes:expr) => {
+        product!($name, $spec, $shapes, batches: 1)
+    };
+    ($name:literal, $spec:ident, $shapes:expr, batches: $batches:expr) => {
         Case {
             name: $name,
             shapes: $shapes,
             run: |bench, shape, outcome| {
                 let kernel = $spec::load(bench.stream.device())?;
-                crate::product::run(bench, shape, outcome, |a, b, d| kernel.launch(&bench.stream, $spec { a, b, d }))
+                crate::product::run(bench, $batches, shape, outcome, |a, b, d| {
+                    kernel.launch(&bench.stream, $spec { a, b, d })
+                })
             },
         }
     };
@@ -75,10 +80,21 @@ const CUBE: &[&[usize]] = &[&[4096, 4096, 4096]];
 const LARGE: &[&[usize]] =
     &[&[2048, 2048, 2048], &[4096, 4096, 4096], &[8192, 8192, 8192], &[4096, 14336, 4096], &[4096, 4096, 14336]];
 
+/// Those, then one whose lines are unaligned, two small cubes, three with few rows, and one that is mostly depth.
+#[rustfmt::skip]
+const VARIED: &[&[usize]] = &[
+    LARGE[0], LARGE[1], LARGE[2], LARGE[3], LARGE[4],
+    &[4095, 4097, 4099],
+    &[512, 512, 512], &[1024, 1024, 1024],
+    &[128, 8192, 8192], &[16, 14336, 4096], &[1, 4096, 4096],
+    &[256, 256, 16384],
+];
+
 /// Three letters after a name are the orders of A, B and D: `r` for row-major, `c` for column-major.
 pub(crate) const CASES: &[Case] = &[
-    product!("bf16", Bf16, LARGE),
+    product!("bf16", Bf16, VARIED),
     product!("f16", F16, LARGE),
+    product!("batched", Bf16, &[&[1024, 1024, 128]], batches: 64),
     product!("bf16-mma", Bf16Mma, CUBE),
     product!("bf16-rrr", Bf16Rrr, CUBE),
     product!("bf16-rrc", Bf16Rrc, CUBE),

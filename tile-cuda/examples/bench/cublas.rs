@@ -29,6 +29,7 @@ macro_rules! data_type {
 #[derive(Clone, Copy)]
 pub(crate) struct Problem {
     pub(crate) shape: [usize; 3],
+    pub(crate) batches: usize,
     pub(crate) input: ElementType,
     pub(crate) output: ElementType,
     /// Of A, B and D.
@@ -112,7 +113,19 @@ impl Cublas {
         let layout = |element, [rows, columns]: [usize; 2]| {
             let layout =
                 lt::create_matrix_layout(data_type!(cublaslt, element), rows as u64, columns as u64, rows as i64)?;
-            Ok(Owned(layout, lt::destroy_matrix_layout))
+            let layout = Owned(layout, lt::destroy_matrix_layout);
+            if problem.batches > 1 {
+                use sys::cublasLtMatrixLayoutAttribute_t::*;
+                let (count, stride) = (problem.batches as i32, (rows * columns) as i64);
+                // SAFETY: each attribute is given at its documented size.
+                unsafe {
+                    let set =
+                        |attribute, value, size| lt::set_matrix_layout_attribute(layout.0, attribute, value, size);
+                    set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, (&raw const count).cast(), 4)?;
+                    set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, (&raw const stride).cast(), 8)?;
+                }
+            }
+            Ok(layout)
         };
         let [a, b, d] = problem.stored();
         let layouts = [layout(problem.input, a)?, layout(problem.input, b)?, layout(problem.output, d)?];
@@ -183,15 +196,23 @@ impl Cublas {
                 let [a_stride, b_stride, d_stride] = self.problem.stored().map(|[rows, _]| rows as i32);
                 let [transpose_a, transpose_b] = self.problem.transposes();
                 let (input, output) = (data_type!(cublas, self.problem.input), data_type!(cublas, self.problem.output));
+                let [a_size, b_size, d_size] = self.problem.stored().map(|[rows, columns]| (rows * columns) as i64);
+                let (handle, batches) = (*self.classic.handle(), self.problem.batches as i32);
+                let sums = cublas::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F;
+                let choice = cublas::sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
                 #[rustfmt::skip]
                 // SAFETY: the sizes describe the matrices that the caller vouches for.
                 unsafe {
-                    cublas::result::gemm_ex(
-                        *self.classic.handle(), transpose_a, transpose_b, m, n, k,
-                        alpha, a, input, a_stride, b, input, b_stride, beta, d, output, d_stride,
-                        cublas::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
-                        cublas::sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
-                    )
+                    match batches {
+                        1 => cublas::result::gemm_ex(
+                            handle, transpose_a, transpose_b, m, n, k, alpha, a, input, a_stride, b, input, b_stride,
+                            beta, d, output, d_stride, sums, choice,
+                        ),
+                        _ => cublas::result::gemm_strided_batched_ex(
+                            handle, transpose_a, transpose_b, m, n, k, alpha, a, input, a_stride, a_size, b, input,
+                            b_stride, b_size, beta, d, output, d_stride, d_size, batches, sums, choice,
+                        ),
+                    }
                 }?;
             }
         }

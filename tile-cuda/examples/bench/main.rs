@@ -7,6 +7,7 @@ mod inputs;
 mod options;
 mod product;
 mod report;
+mod sets;
 mod timing;
 
 use std::io::{self, Write};

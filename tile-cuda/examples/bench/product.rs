@@ -2,21 +2,22 @@
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use tile_cuda::{Buffer, Element, Matrix, MatrixLayout, MatrixMut, Slice, SliceMut, Stream};
+use tile_cuda::{Matrix, MatrixLayout, MatrixMut};
 
 use crate::check::{self, Output};
 use crate::cublas::{Algorithm, Cublas, Problem};
 use crate::inputs::{Operand, Real};
 use crate::report::Timing;
-use crate::timing::{Contender, Timer};
+use crate::sets::Sets;
+use crate::timing::{Contender, RACING, Timer};
 use crate::{Bench, Outcome};
 
-/// The seconds spent on choosing the peer's algorithm, and on racing against it.
+/// The seconds spent on choosing the peer's algorithm.
 const CHOOSING: f64 = 0.1;
-const RACING: f64 = 0.4;
 
 pub(crate) fn run<T: Real, U: Real, A: MatrixLayout, B: MatrixLayout, D: MatrixLayout>(
     bench: &Bench,
+    batches: usize,
     shape: &[usize],
     outcome: &mut Outcome,
     launch: impl for<'a> Fn(Matrix<'a, T, A>, Matrix<'a, T, B>, MatrixMut<'a, U, D>) -> tile_cuda::Result<()>,
@@ -24,24 +25,37 @@ pub(crate) fn run<T: Real, U: Real, A: MatrixLayout, B: MatrixLayout, D: MatrixL
     let (stream, [m, n, k]) = (&bench.stream, shape.try_into()?);
     let row_major = [is_row_major::<A>(), is_row_major::<B>(), is_row_major::<D>()];
     let timer = bench.timer.as_ref().filter(|_| !shape.contains(&0));
-    let sets = timer.map_or(1, |timer| timer.sets((m + n) * k * size_of::<T>() + m * n * size_of::<U>()));
+    let bytes = (m + n) * k * size_of::<T>() + m * n * size_of::<U>();
+    let sets = timer.map_or(1, |timer| timer.sets(batches * bytes));
 
-    let (rows, columns) = (Operand::<T>::new(1, m, k), Operand::<T>::new(2, n, k));
-    let poison: Vec<_> = rayon::iter::repeat_n(U::round(f64::NAN), m * n).collect();
-    let a = Sets::upload(stream, &rows.elements(row_major[0]), sets)?;
-    let b = Sets::upload(stream, &columns.elements(!row_major[1]), sets)?;
+    let operands = |seed: u64, lines| -> Vec<_> {
+        (0..batches).into_par_iter().map(|batch| Operand::<T>::new(seed + 2 * batch as u64, lines, k)).collect()
+    };
+    let elements = |batches: &[Operand<T>], k_major| {
+        batches.iter().map(|batch| batch.elements(k_major)).collect::<Vec<_>>().concat()
+    };
+    let (rows, columns) = (operands(1, m), operands(2, n));
+    let poison: Vec<_> = rayon::iter::repeat_n(U::round(f64::NAN), batches * m * n).collect();
+    let a = Sets::<T>::upload(stream, &elements(&rows, row_major[0]), sets)?;
+    let b = Sets::<T>::upload(stream, &elements(&columns, !row_major[1]), sets)?;
     let mut d = Sets::upload(stream, &poison, sets)?;
     let ours = |d: &mut Sets<U>, set| {
-        Ok(launch(a.get(set)?.matrix(m, k)?, b.get(set)?.matrix(k, n)?, d.get_mut(set)?.matrix_mut(m, n)?)?)
+        let (a, b) = (a.get(set)?.matrices(batches, m, k)?, b.get(set)?.matrices(batches, k, n)?);
+        Ok(launch(a, b, d.get_mut(set)?.matrices_mut(batches, m, n)?)?)
     };
 
     ours(&mut d, 0)?;
     let result = stream.download(d.get(0)?)?;
     let steps = if row_major[2] { [n, 1] } else { [1, m] };
-    outcome.error = Some(check::product(&rows, &columns, &Output { elements: &result, steps })?);
+    let worst = (0..batches).try_fold(0.0, |worst: f64, batch| {
+        let output = Output { elements: &result[batch * m * n..][..m * n], steps };
+        check::product(&rows[batch], &columns[batch], &output).map(|error| worst.max(error))
+    });
+    outcome.error = Some(worst?);
     let Some(timer) = timer else { return Ok(()) };
 
-    let cublas = Cublas::new(timer.stream(), Problem { shape: [m, n, k], input: T::TYPE, output: U::TYPE, row_major })?;
+    let problem = Problem { shape: [m, n, k], batches, input: T::TYPE, output: U::TYPE, row_major };
+    let cublas = Cublas::new(timer.stream(), problem)?;
     let addresses = |set| Ok([a.get(set)?.address(), b.get(set)?.address(), d.get(set)?.address()]);
     let addresses: Vec<_> = (0..sets).map(addresses).collect::<Result<_>>()?;
     // SAFETY: those are the problem's matrices, `Sets` aligns them, and they outlive the stream's work.
@@ -54,7 +68,7 @@ pub(crate) fn run<T: Real, U: Real, A: MatrixLayout, B: MatrixLayout, D: MatrixL
 
     let mut contenders: [Contender<'_>; 2] = [Box::new(|set| ours(&mut d, set)), Box::new(|set| peer(&algorithm, set))];
     let micros = timer.race(&mut contenders, sets, RACING)?;
-    let work = 2e-12 * m as f64 * n as f64 * k as f64;
+    let work = 2e-12 * (batches * m * n) as f64 * k as f64;
     outcome.timing =
         Some(Timing { micros: micros[0], peer: algorithm.to_string(), peer_micros: micros[1], work, rate: "TFLOP/s" });
     Ok(())
@@ -77,28 +91,4 @@ fn fastest(
 
 fn is_row_major<L: MatrixLayout>() -> bool {
     L::offset([0, 1], 2) == 1
-}
-
-/// Copies of one argument, each aligned as an allocation of its own would be.
-struct Sets<T> {
-    buffer: Buffer<T>,
-    len: usize,
-    pitch: usize,
-}
-
-impl<T: Element<Storage = T>> Sets<T> {
-    fn upload(stream: &Stream, elements: &[T], count: usize) -> Result<Self> {
-        let (len, pitch) = (elements.len(), elements.len().next_multiple_of(256));
-        let mut sets = Self { buffer: stream.zeros(pitch * count)?, len, pitch };
-        (0..count).try_for_each(|set| stream.upload_into(elements, sets.get_mut(set)?))?;
-        Ok(sets)
-    }
-
-    fn get(&self, set: usize) -> tile_cuda::Result<Slice<'_, T>> {
-        self.buffer.slice(set * self.pitch..set * self.pitch + self.len)
-    }
-
-    fn get_mut(&mut self, set: usize) -> tile_cuda::Result<SliceMut<'_, T>> {
-        self.buffer.slice_mut(set * self.pitch..set * self.pitch + self.len)
-    }
 }
