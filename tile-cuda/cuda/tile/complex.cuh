@@ -11,12 +11,12 @@ struct Complex;
 namespace detail {
 
 template <class T>
-inline constexpr bool IS_REAL = SAME<T, f32> || SAME<T, f64>;
+inline constexpr bool IS_WIDE = SAME<T, f32> || SAME<T, f64>;
 
 // The 16-bit floats convert only to and from f32.
 template <class To, class From>
 TILE_DEVICE To convert_part(From part) {
-    if constexpr (IS_REAL<To> && IS_REAL<From>) {
+    if constexpr (IS_WIDE<To> && IS_WIDE<From>) {
         return static_cast<To>(part);
     } else {
         return static_cast<To>(static_cast<f32>(part));
@@ -45,7 +45,7 @@ struct Complex {
     TILE_DEVICE T imag() const { return im; }
 
     friend TILE_DEVICE bool operator==(Complex z, Complex w) {
-        using Wide = typename detail::Choose<detail::IS_REAL<T>, T, f32>::Type;
+        using Wide = typename detail::Choose<detail::IS_WIDE<T>, T, f32>::Type;
         return Wide(z.re) == Wide(w.re) && Wide(z.im) == Wide(w.im);
     }
     friend TILE_DEVICE bool operator!=(Complex z, Complex w) { return !(z == w); }
@@ -89,7 +89,7 @@ namespace math {
 #define TILE_MATH(name)                                                                                      \
     template <class T, class... Rest>                                                                        \
     TILE_DEVICE auto name(T first, Rest... rest) {                                                           \
-        static_assert(IS_REAL<T>, "complex functions take f32 or f64 parts; convert to Complex<f32> first"); \
+        static_assert(IS_WIDE<T>, "complex functions take f32 or f64 parts; convert to Complex<f32> first"); \
         if constexpr (SAME<T, f32>) {                                                                        \
             return ::name##f(first, rest...);                                                                \
         } else {                                                                                             \
@@ -184,7 +184,7 @@ TILE_DEVICE T imag(Complex<T> z) { return z.im; }
 
 template <class T>
 TILE_DEVICE Complex<T> conj(Complex<T> z) {
-    if constexpr (detail::IS_REAL<T>) {
+    if constexpr (detail::IS_WIDE<T>) {
         z.im = -z.im;
     } else {
         z.im.bits ^= 0x8000;
