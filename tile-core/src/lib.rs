@@ -6,6 +6,7 @@
 
 mod aligned;
 mod architecture;
+mod blocks;
 pub mod complex;
 mod element;
 mod functions;
@@ -21,7 +22,12 @@ mod violation;
 
 pub use aligned::{Align, AlignedStorage, Alignment};
 pub use architecture::Architecture;
+pub use blocks::{Accesses, COMPUTED, Computed, Fragment};
+pub use blocks::{AccumulatorTile, FragmentIterator, Gaussian, OutputAccumulatorTile, TensorOpPolicy};
+pub use blocks::{ExplicitMap, InterleavedOutput, MapLayout, OutputOptimal, Stripmined, ThreadMap, WarpRaked};
+pub use blocks::{Mask, OperandMap, Operator, SharedTile, TileIterator, TileLayout, Transposed};
 pub use element::{Element, ElementType};
+pub use generic_array::GenericArray;
 pub use half::{bf16, f16};
 pub use layout::{Layout, Swizzle};
 pub use num_complex::{Complex, Complex32, Complex64};
@@ -39,6 +45,7 @@ pub use violation::{Violation, proven};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::architecture::Capabilities;
+    pub use crate::blocks::Source;
     pub use crate::operator::{Format, Instruction, Operand, Operator};
     pub use crate::order::{Major, Order};
     pub use crate::plan::*;

@@ -40,6 +40,17 @@ pub enum Operand {
     C,
 }
 
+impl Operand {
+    /// Its two sides in a product of `[m, n, k]`.
+    pub const fn sides(self, [m, n, k]: [usize; 3]) -> [usize; 2] {
+        match self {
+            Self::A => [m, k],
+            Self::B => [n, k],
+            Self::C => [m, n],
+        }
+    }
+}
+
 /// What the tensor cores offer for one format.
 struct Row {
     format: Format,
@@ -194,12 +205,7 @@ impl Operator {
 
     /// The two sides of an operand, as its [`fragment`](Self::fragment) indexes them.
     pub const fn extent(self, operand: Operand) -> [usize; 2] {
-        let [m, n, k] = self.shape;
-        match operand {
-            Operand::A => [m, k],
-            Operand::B => [n, k],
-            Operand::C => [m, n],
-        }
+        operand.sides(self.shape)
     }
 
     /// How many elements of an operand each thread holds.

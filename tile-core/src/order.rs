@@ -48,6 +48,11 @@ impl Order {
         let [along, across] = self.orient(coordinate);
         [along * self.interleave + across % self.interleave, across / self.interleave]
     }
+
+    /// `[contiguous, strided]` as `[row, column]`.
+    pub const fn coordinate(self, [contiguous, strided]: [usize; 2]) -> [usize; 2] {
+        self.orient([contiguous / self.interleave, strided * self.interleave + contiguous % self.interleave])
+    }
 }
 
 /// An order in which a matrix lies in memory.

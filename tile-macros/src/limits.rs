@@ -14,5 +14,7 @@ pub(crate) const EVALUATION: usize = 128;
 pub(crate) const WORD: usize = 128;
 /// Arguments of a `Kernel`, which keeps its parameter within CUDA's 4 KiB.
 pub(crate) const ARGUMENTS: usize = 64;
+/// Thread maps that reach one `SharedTile`, each of which is tried against every bank.
+pub(crate) const ACCESSES: usize = 8;
 /// Distinct `cfg` predicates in one invocation. Each uses one level of rustc's recursion limit.
 pub(crate) const PREDICATES: usize = 32;

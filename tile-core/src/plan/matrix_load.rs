@@ -47,6 +47,33 @@ impl MatrixLoadPlan {
         let values = attempt!(Places::from_indices(&fragment.mode(1), extent));
         let registers = attempt!(values.pick(&attempt!(Layout::new(&[(operator.registers(operand), 32 / bits)]))));
         let step = attempt!(registers.then(&attempt!(Places::new(&[(warp[0] / extent[0], [extent[0], 0])]))));
+        let steps = attempt!(Places::new(&[(warp[1] / extent[1], [0, extent[1]])]));
+        Self::of_matrices([&step, &steps, warps], tile, transposed, bits)
+    }
+
+    /// In one step, for 16-bit `values` that come in pairs along the second side of the tile, as sums do.
+    pub const fn of_pairs(
+        values: &Places,
+        tile: [usize; 2],
+        warps: &Places,
+        transposed: bool,
+    ) -> Result<Self, Violation> {
+        let registers = attempt!(values.pick(&attempt!(Layout::new(&[(values.count() / 2, 2)]))));
+        Self::of_matrices([&registers, &Places::ORIGIN, warps], tile, transposed, 16)
+    }
+
+    /// The width of the elements that it moves.
+    pub const fn element_bits(&self) -> usize {
+        ThreadMapPlan::MAX_ACCESS_BITS / self.lines.elements_per_access
+    }
+
+    /// From where each matrix of a step starts, and what each step and each warp adds to that.
+    const fn of_matrices(
+        [step, steps, warps]: [&Places; 3],
+        tile: [usize; 2],
+        transposed: bool,
+        bits: usize,
+    ) -> Result<Self, Violation> {
         let matrices = 1 << if step.count().trailing_zeros() < 2 { step.count().trailing_zeros() } else { 2 };
         let loads_per_step = step.count() / matrices;
 
@@ -55,7 +82,7 @@ impl MatrixLoadPlan {
         let in_load = attempt!(step.pick(&attempt!(Layout::new(&[(matrices, 1), (4 / matrices, 0)]))));
         let threads = attempt!(attempt!(line.then(&in_load)).then(warps));
         let loads = attempt!(step.pick(&attempt!(Layout::new(&[(loads_per_step, matrices)]))));
-        let accesses = attempt!(loads.then(&attempt!(Places::new(&[(warp[1] / extent[1], [0, extent[1]])]))));
+        let accesses = attempt!(loads.then(steps));
         let lines = ThreadMapPlan {
             shape: if transposed { tile } else { [tile[1], tile[0]] },
             threads: threads.transposed_if(!transposed),

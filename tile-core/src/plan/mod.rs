@@ -4,17 +4,23 @@
 
 mod banks;
 mod fragment;
+mod map;
 mod matrix_load;
+mod multiply;
 mod places;
 mod shared_tile;
 mod tensor_copy;
 mod thread_map;
+mod tile_iterator;
 mod tiling;
 
 pub use fragment::FragmentPlan;
+pub use map::MapPlan;
 pub use matrix_load::MatrixLoadPlan;
+pub use multiply::MultiplyPlan;
 pub use places::Places;
 pub use shared_tile::SharedTilePlan;
 pub use tensor_copy::{BoxPlan, DescriptorPlan};
 pub use thread_map::ThreadMapPlan;
+pub use tile_iterator::TileIteratorPlan;
 pub use tiling::Tiling;

@@ -1,8 +1,8 @@
 //! A tile in shared memory.
 
-use super::ThreadMapPlan;
+use super::{MapPlan, ThreadMapPlan};
 use crate::violation::{attempt, each, require};
-use crate::{ElementType, Layout, Swizzle, Violation};
+use crate::{Architecture, ElementType, Layout, Swizzle, Violation};
 
 /// The element at a place lies at `swizzle(axes[0](contiguous) + axes[1](strided))`, counted in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +20,35 @@ impl SharedTilePlan {
     pub const fn lines(element: ElementType, shape: [usize; 2], pitch: usize) -> Result<Self, Violation> {
         let axes = [attempt!(Layout::new(&[(shape[0], 1)])), attempt!(Layout::new(&[(shape[1], pitch)]))];
         Ok(Self { element, axes, swizzle: Swizzle::NONE })
+    }
+
+    /// Lines with `padding` elements after each, under `swizzle`, if a block has room for them.
+    pub const fn padded(
+        element: ElementType,
+        shape: [usize; 2],
+        padding: usize,
+        swizzle: Swizzle,
+    ) -> Result<Self, Violation> {
+        let tile = Self { swizzle, ..attempt!(Self::lines(element, shape, shape[0].saturating_add(padding))) };
+        attempt!(tile.check_room());
+        Ok(tile)
+    }
+
+    /// Proves that a block of some architecture has room for it.
+    pub const fn check_room(&self) -> Result<(), Violation> {
+        let (shape, bytes, mut most) = (self.shape(), self.bytes(), 0);
+        each!(index in 0, Architecture::ALL.len() => {
+            let offered = Architecture::ALL[index].capabilities().shared_bytes;
+            most = if offered > most { offered } else { most };
+        });
+        require!(
+            bytes <= most,
+            "shape",
+            "a tile of {} by {} {name} takes {} bytes with its padding and swizzle, but no block has more than {}; use \
+             a smaller one",
+            shape[0], shape[1], bytes, most; self.element.name()
+        );
+        Ok(())
     }
 
     /// Panels of `panel` elements by all the lines, one after another, swizzled as the TMA and `wgmma` expect.
@@ -51,6 +80,24 @@ impl SharedTilePlan {
             Ok(layout) => self.swizzle.capacity(&layout).saturating_mul(self.element.bits()).div_ceil(128) * 16,
             Err(_) => usize::MAX,
         }
+    }
+
+    /// Proves that `map` is for a tile of this shape, and can make its accesses by each instruction that it may use.
+    pub const fn check_map(&self, map: &MapPlan) -> Result<(), Violation> {
+        let (own, other) = (self.shape(), map.map.shape);
+        require!(
+            own[0] == other[0] && own[1] == other[1],
+            "accesses",
+            "the thread map is for a tile of {} by {}, but this one is {} by {}; give both the same shape",
+            other[0],
+            other[1],
+            own[0],
+            own[1]
+        );
+        if let Some(matrices) = map.matrices_of(self.element.bits()) {
+            attempt!(self.check_access(&matrices.lines));
+        }
+        self.check_access(&map.map)
     }
 
     /// Proves that `map` stays inside the tile, that each piece of an access is contiguous and aligned, and that a

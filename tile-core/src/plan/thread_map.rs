@@ -1,8 +1,8 @@
 //! Which thread touches which element of a tile.
 
 use super::Places;
-use crate::violation::{attempt, require};
-use crate::{ElementType, Violation};
+use crate::violation::{attempt, each, proven, require};
+use crate::{ElementType, Layout, Violation};
 
 /// Access `a` of thread `t` is the run of `elements_per_access` elements that starts at `threads(t) + accesses(a)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +41,49 @@ impl ThreadMapPlan {
             accesses: attempt!(Places::new(&[(shape[1] / down, [0, down]), (shape[0] / panel, [panel, 0])])),
             elements_per_access,
         })
+    }
+
+    /// The map whose access `a` of thread `t` starts at `tile(firsts(t, a))`, if that is a start plus a delta.
+    pub const fn picked(
+        shape: [usize; 2],
+        tile: &Places,
+        firsts: &Layout,
+        elements_per_access: usize,
+    ) -> Result<Self, Violation> {
+        let [along, across] = [attempt!(tile.axes[0].composition(firsts)), attempt!(tile.axes[1].composition(firsts))];
+        Ok(Self {
+            shape,
+            threads: Places { axes: [along.mode(0).coalesce(), across.mode(0).coalesce()] },
+            accesses: Places { axes: [along.mode(1).coalesce(), across.mode(1).coalesce()] },
+            elements_per_access,
+        })
+    }
+
+    /// How many elements a thread touches.
+    pub const fn elements(&self) -> usize {
+        self.accesses.count() * self.elements_per_access
+    }
+
+    /// Where element `index` of a thread's fragment lies.
+    pub const fn element_place(&self, thread: usize, index: usize) -> [usize; 2] {
+        let [contiguous, strided] = self.place(thread, index / self.elements_per_access);
+        [contiguous + index % self.elements_per_access, strided]
+    }
+
+    /// The layout from an access to its rank among the thread's accesses to one line, which is its bit of a mask.
+    pub const fn contiguous_iterations(&self) -> Layout {
+        let (along, mut modes) = (&self.accesses.axes[0], [(1, 0); Layout::MAX_MODES]);
+        each!(mode in 0, along.flat_length() => {
+            let (size, stride) = along.flat_mode(mode);
+            modes[mode] = (size, (stride > 0) as usize);
+            each!(other in 0, along.flat_length() => {
+                let (finer_size, finer_stride) = along.flat_mode(other);
+                if 0 < finer_stride && finer_stride < stride {
+                    modes[mode].1 *= finer_size;
+                }
+            });
+        });
+        proven(Layout::new(modes.split_at(along.flat_length()).0))
     }
 
     /// Where an access starts.

@@ -34,8 +34,16 @@ impl Tiling {
     pub const fn check_divides(&self, axis: usize) -> Result<(), Violation> {
         let (block, warp, operator) = (self.threadblock[axis], self.warp[axis], self.operator.shape()[axis]);
         attempt!(Self::check_multiple(axis, ("warp_shape", warp), ("operator_shape", operator)));
+        if axis == 2 {
+            attempt!(Self::check_same_depth(block, warp));
+        }
+        Self::check_multiple(axis, ("threadblock_shape", block), ("warp_shape", warp))
+    }
+
+    /// Proves that a warp's k is the block's.
+    pub const fn check_same_depth(block: usize, warp: usize) -> Result<(), Violation> {
         require!(
-            axis != 2 || warp == block,
+            warp == block,
             "warp_shape",
             "warp_shape k = {} differs from threadblock_shape k = {}, but each warp takes the block's whole depth; \
              use {}",
@@ -43,7 +51,7 @@ impl Tiling {
             block,
             block
         );
-        Self::check_multiple(axis, ("threadblock_shape", block), ("warp_shape", warp))
+        Ok(())
     }
 
     /// Proves that along `axis` one field's size is a multiple of a finer field's.

@@ -4,7 +4,13 @@
 #include "tile/place.cuh"
 #include "tile/vector.cuh"
 
-namespace tile {
+namespace tile::detail {
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+inline constexpr bool HAS_STMATRIX = true;
+#else
+inline constexpr bool HAS_STMATRIX = false;
+#endif
 
 // `Tile` is the generated type, which derives from this and adds the layout.
 template <class Tile, class T>
@@ -12,66 +18,121 @@ class SharedTile {
 public:
     using Element = T;
 
-    TILE_DEVICE explicit SharedTile(detail::SharedAddress start) : start_(start) {}
-
-    // Stores the accesses of `Map` from `first` on, as many as `values` fills.
-    template <class Map, int N>
-    TILE_DEVICE void store(u32 thread, const Vector<T, N>& values, int first = 0) const {
-        static_assert(N % Map::ELEMENTS_PER_ACCESS == 0, "the values must fill whole accesses");
-        TILE_UNROLL
-        for (int piece = 0; piece < N / PIECE<Map>; ++piece) {
-            detail::store_shared(piece_address<Map>(thread, first, piece), values.template part<PIECE<Map>>(piece));
-        }
-    }
-
+    // A thread's fragment under `Map`. With an operand's map, whole warps must call it together.
     template <class Map>
-    TILE_DEVICE Vector<T, Map::ACCESSES * Map::ELEMENTS_PER_ACCESS> load(u32 thread) const {
-        Vector<T, Map::ACCESSES * Map::ELEMENTS_PER_ACCESS> values{};
-        TILE_UNROLL
-        for (int piece = 0; piece < values.LENGTH / PIECE<Map>; ++piece) {
-            values.set_part(piece, detail::load_shared<Vector<T, PIECE<Map>>>(piece_address<Map>(thread, 0, piece)));
+    TILE_DEVICE auto load(u32 thread) const {
+        Values<Map, 1> values{};
+        if constexpr (Map::MATRIX_BITS == BITS<T>) {
+            using Matrices = typename Map::Matrices;
+            TILE_UNROLL
+            for (int step = 0; step < Matrices::ACCESSES / Matrices::LOADS_PER_STEP; ++step) {
+                values.set_part(step, load_matrices<Matrices>(thread, step));
+            }
+        } else {
+            load_pieces<Map>(values, thread, 0);
         }
         return values;
     }
 
+    template <class Map>
+    TILE_DEVICE auto load_step(u32 thread, int step) const {
+        Values<Map, Map::STEPS> values{};
+        if constexpr (Map::MATRIX_BITS == BITS<T> && Map::MATRIX_STEPS == Map::STEPS) {
+            values = load_matrices<typename Map::Matrices>(thread, step);
+        } else {
+            load_pieces<Map>(values, thread, step * (Map::ACCESSES / Map::STEPS));
+        }
+        return values;
+    }
+
+    template <class Map>
+    TILE_DEVICE void store(u32 thread, const Vector<T, Map::ACCESSES * Map::ELEMENTS_PER_ACCESS>& values) const {
+        if constexpr (HAS_STMATRIX && Map::MATRIX_BITS == BITS<T> && !Map::REPEATS) {
+            using Matrices = typename Map::Matrices;
+            if constexpr (Matrices::MATRICES == 4) {
+                const auto words = bit_cast<Vector<u32, 4 * Matrices::ACCESSES>>(values);
+                TILE_UNROLL
+                for (int access = 0; access < Matrices::ACCESSES; ++access) {
+                    store_matrices<Matrices::TRANSPOSED>(address<Matrices>(thread, access), words.words + 4 * access);
+                }
+            } else {
+                store<Map>(thread, values, 0);
+            }
+        } else {
+            store<Map>(thread, values, 0);
+        }
+    }
+
+    template <class Map>
+    TILE_DEVICE void store_step(
+        u32 thread, int step, const Vector<T, Map::ACCESSES / Map::STEPS * Map::ELEMENTS_PER_ACCESS>& values) const {
+        store<Map>(thread, values, step * (Map::ACCESSES / Map::STEPS));
+    }
+
+    // ---- The rest is for the library's own schedules, and may change.
+
+    TILE_DEVICE explicit SharedTile(SharedAddress start) : start_(start) {}
+
+    // Stores the accesses of `Map` from `first` on, as many as `values` fills.
+    template <class Map, int N>
+    TILE_DEVICE void store(u32 thread, const Vector<T, N>& values, int first) const {
+        static_assert(N % Map::ELEMENTS_PER_ACCESS == 0, "the values must fill whole accesses");
+        static_assert(!Map::REPEATS, "several threads hold each element of this operand, so it is only read");
+        TILE_UNROLL
+        for (int piece = 0; piece < N / PIECE<Map>; ++piece) {
+            store_shared(piece_address<Map>(thread, first, piece), values.template part<PIECE<Map>>(piece));
+        }
+    }
+
     // With `ldmatrix`, the fragments of one step of k, an operator tile after another.
     template <class Load>
-    TILE_DEVICE Vector<T, Load::LOADS_PER_STEP * Load::MATRICES * 32 / BITS<T>> load_matrices(u32 thread, int step) const {
+    TILE_DEVICE auto load_matrices(u32 thread, int step) const {
         Vector<u32, Load::LOADS_PER_STEP * Load::MATRICES> words;
         TILE_UNROLL
         for (int load = 0; load < Load::LOADS_PER_STEP; ++load) {
-            const detail::SharedAddress line = address<Load>(thread, step * Load::LOADS_PER_STEP + load);
+            const SharedAddress line = address<Load>(thread, step * Load::LOADS_PER_STEP + load);
             detail::load_matrices<Load::MATRICES, Load::TRANSPOSED>(words.words + load * Load::MATRICES, line);
         }
-        return detail::bit_cast<Vector<T, words.LENGTH * 32 / BITS<T>>>(words);
+        return bit_cast<Vector<T, words.LENGTH * 32 / BITS<T>>>(words);
     }
 
     // Where an access lies, or the piece of it that starts `within` elements in.
     template <class Map>
-    TILE_DEVICE detail::SharedAddress address(u32 thread, int access, u32 within = 0) const {
+    TILE_DEVICE SharedAddress address(u32 thread, int access, u32 within = 0) const {
         static_assert(Tile::template CHECKED<Map>, "this access is not among the shared tile's `accesses`");
         const Place delta = Map::delta(access);
         const u32 step = Tile::unswizzled({delta.contiguous + within, delta.strided});
         // Whole periods pass through the swizzle, so they become immediates and the thread keeps few addresses.
         const u32 swizzled = Tile::swizzle(Tile::unswizzled(Map::start(thread)) + step % Tile::PERIOD);
         if constexpr (Tile::PERIOD * BITS<T> % 8 == 0) {
-            return start_ + detail::bytes_of<T>(swizzled) + detail::bytes_of<T>(step - step % Tile::PERIOD);
+            return start_ + bytes_of<T>(swizzled) + bytes_of<T>(step - step % Tile::PERIOD);
         } else {
-            return start_ + detail::bytes_of<T>(swizzled + step - step % Tile::PERIOD);
+            return start_ + bytes_of<T>(swizzled + step - step % Tile::PERIOD);
         }
     }
 
 private:
-    detail::SharedAddress start_;
+    SharedAddress start_;
+
+    template <class Map, int PARTS>
+    using Values = Vector<T, Map::ACCESSES / PARTS * Map::ELEMENTS_PER_ACCESS>;
 
     template <class Map>
     static constexpr int PIECE = 8 * alignof(Vector<T, Map::ELEMENTS_PER_ACCESS>) / BITS<T>;
 
     template <class Map>
-    TILE_DEVICE detail::SharedAddress piece_address(u32 thread, int first, int piece) const {
+    TILE_DEVICE SharedAddress piece_address(u32 thread, int first, int piece) const {
         constexpr int PIECES = Map::ELEMENTS_PER_ACCESS / PIECE<Map>;
         return address<Map>(thread, first + piece / PIECES, piece % PIECES * PIECE<Map>);
     }
+
+    template <class Map, int N>
+    TILE_DEVICE void load_pieces(Vector<T, N>& values, u32 thread, int first) const {
+        TILE_UNROLL
+        for (int piece = 0; piece < N / PIECE<Map>; ++piece) {
+            values.set_part(piece, load_shared<Vector<T, PIECE<Map>>>(piece_address<Map>(thread, first, piece)));
+        }
+    }
 };
 
-}  // namespace tile
+}  // namespace tile::detail

@@ -1,116 +1,110 @@
 // One thread's share of a tile of a matrix in global memory.
 #pragma once
 
-#include "tile/matrix.cuh"
-#include "tile/place.cuh"
-#include "tile/vector.cuh"
+#include "tile/mask.cuh"
+#include "tile/window.cuh"
 
-namespace tile {
+namespace tile::detail {
 
-// Elements outside the matrix load as zero and are not stored. Any alignment works; aligned lines go in vectors.
-template <class ThreadMap, class T, bool LINES_ARE_ROWS>
+// Elements outside the matrix, or under a cleared bit of the mask, load as zero and are not stored. Any alignment
+// works; aligned accesses go in vectors.
+template <class ThreadMap, class T, int TILE_ROWS, int TILE_COLUMNS, int BITS_IN_MASK, class Window>
 class TileIterator {
 public:
     using Map = ThreadMap;
     using Element = T;
+    using Mask = tile::Mask<BITS_IN_MASK>;
     using Access = Vector<T, Map::ELEMENTS_PER_ACCESS>;
-    using Fragment = Vector<T, Map::ACCESSES * Map::ELEMENTS_PER_ACCESS>;
+    using Fragment = Vector<T, Map::ACCESSES * Access::LENGTH>;
+    using Step = Vector<T, Fragment::LENGTH / Map::STEPS>;
+    static constexpr int MASK_COUNT = BITS_IN_MASK;
+    static constexpr int ROWS = TILE_ROWS;
+    static constexpr int COLUMNS = TILE_COLUMNS;
 
-    // At the tile whose first element is (row, column).
-    template <class Stored>
-    TILE_DEVICE TileIterator(const Matrix<Stored>& matrix, u32 thread, i64 row = 0, i64 column = 0)
-        : pointer_(reinterpret_cast<u8*>(const_cast<T*>(matrix.data))),
-          stride_bytes_(detail::bytes_of<T>(matrix.stride)),
-          length_left_(LINES_ARE_ROWS ? matrix.columns : matrix.rows),
-          lines_left_(LINES_ARE_ROWS ? matrix.rows : matrix.columns) {
-        const Place start = Map::start(thread);
-        move(start.contiguous, start.strided);
+    // At the tile whose first element is (row, column) of a `Matrix` or a `TensorNCxHWx`.
+    template <class Memory>
+    TILE_DEVICE TileIterator(const Memory& memory, u32 thread, i64 row = 0, i64 column = 0)
+        : window_(memory, Map::start(thread)) {
         advance(row, column);
     }
 
-    TILE_DEVICE void advance(i64 rows, i64 columns) {
-        move(LINES_ARE_ROWS ? columns : rows, LINES_ARE_ROWS ? rows : columns);
+    TILE_DEVICE void advance(i64 rows, i64 columns) { window_.advance(rows, columns); }
+
+    TILE_DEVICE Fragment load() const { return load_from<Fragment>(0); }
+    TILE_DEVICE Step load_step(int step) const { return load_from<Step>(step * (Map::ACCESSES / Map::STEPS)); }
+
+    TILE_DEVICE void store(const Fragment& fragment) const { store_from(0, fragment); }
+    TILE_DEVICE void store_step(int step, const Step& values) const {
+        store_from(step * (Map::ACCESSES / Map::STEPS), values);
     }
 
+    TILE_DEVICE Mask mask() const { return mask_; }
+    TILE_DEVICE void set_mask(const Mask& mask) { mask_ = mask; }
+    TILE_DEVICE void clear_mask() { mask_.clear(); }
+    TILE_DEVICE void enable_mask() { mask_.enable(); }
+
+    // ---- The rest is for the library's own schedules, and may change.
+
     TILE_DEVICE Access load(int access) const {
-        const int inside = elements_inside(access);
-        if (inside == Access::LENGTH && is_aligned()) return detail::load_global<Access>(address(access));
-        Access values{};
+        if (!is_enabled(access)) return {};
+        if (window_.is_whole(access)) return load_global<Access>(window_.address(access));
+        return window_.load_elements(access);
+    }
+
+    // The next three need plain lines that are aligned to an access, and a tile that does not start before them. The
+    // first two also need each access to lie wholly inside or wholly outside.
+
+    TILE_DEVICE Access load_whole(int access) const {
+        const bool exists = is_enabled(access) && window_.starts_inside(access);
+        return exists ? load_global<Access>(window_.address(access)) : Access{};
+    }
+
+    TILE_DEVICE void store_whole(int access, const Access& values) const {
+        if (is_enabled(access) && window_.starts_inside(access)) store_global(window_.address(access), values);
+    }
+
+    // Starts copying an access to shared memory.
+    TILE_DEVICE void copy_async(SharedAddress destination, int access) const {
+        const int inside = is_enabled(access) ? window_.end_inside(access) : 0;
+        detail::copy_async<Access::BYTES>(destination, window_.address(access), bytes_of<T>(inside));
+    }
+
+private:
+    Window window_;
+    Mask mask_;
+
+    TILE_DEVICE bool is_enabled(int access) const { return mask_.get(Map::contiguous_iteration(access)); }
+
+    template <class Values>
+    TILE_DEVICE Values load_from(int first) const {
+        Values values{};
         TILE_UNROLL
-        for (int index = 0; index < Access::LENGTH; ++index) {
-            if (index < inside) values.set(index, detail::load_global<T>(address(access) + index * sizeof(T)));
-        }
+        for (int part = 0; part < Values::LENGTH / Access::LENGTH; ++part) values.set_part(part, load(first + part));
         return values;
     }
 
-    TILE_DEVICE Fragment load() const {
-        Fragment fragment{};
-        TILE_UNROLL
-        for (int access = 0; access < Map::ACCESSES; ++access) fragment.set_part(access, load(access));
-        return fragment;
-    }
-
-    TILE_DEVICE void store(const Fragment& fragment) const {
-        // One test covers the common case, since the last access reaches furthest along both sides.
-        if (is_aligned() && elements_inside(Map::ACCESSES - 1) == Access::LENGTH) {
+    template <int N>
+    TILE_DEVICE void store_from(int first, const Vector<T, N>& values) const {
+        static_assert(N > 0 && !Map::REPEATS, "several threads hold each element of this operand, so it is only read");
+        if (window_.is_all_whole()) {
             TILE_UNROLL
-            for (int access = 0; access < Map::ACCESSES; ++access) {
-                detail::store_global(address(access), fragment.template part<Access::LENGTH>(access));
+            for (int part = 0; part < N / Access::LENGTH; ++part) {
+                if (!is_enabled(first + part)) continue;
+                store_global(window_.address(first + part), values.template part<Access::LENGTH>(part));
             }
             return;
         }
         TILE_UNROLL
-        for (int access = 0; access < Map::ACCESSES; ++access) {
-            const Access values = fragment.template part<Access::LENGTH>(access);
-            const int inside = elements_inside(access);
-            if (inside == Access::LENGTH && is_aligned()) {
-                detail::store_global(address(access), values);
-            } else if (inside > 0) {
-                TILE_UNROLL
-                for (int index = 0; index < Access::LENGTH; ++index) {
-                    if (index < inside) detail::store_global(address(access) + index * sizeof(T), values.get(index));
-                }
+        for (int part = 0; part < N / Access::LENGTH; ++part) {
+            const int access = first + part;
+            if (!is_enabled(access)) continue;
+            if (window_.is_whole(access)) {
+                store_global(window_.address(access), values.template part<Access::LENGTH>(part));
+            } else {
+                window_.store_elements(access, values.template part<Access::LENGTH>(part));
             }
         }
     }
-
-    // Starts copying an access to shared memory. Unlike the rest, this needs lines that are aligned to an access.
-    TILE_DEVICE void copy_async(detail::SharedAddress destination, int access) const {
-        detail::copy_async<Access::BYTES>(destination, address(access), detail::bytes_of<T>(elements_inside(access)));
-    }
-
-private:
-    u8* pointer_;
-    i64 stride_bytes_;
-    i64 length_left_;
-    i64 lines_left_;
-
-    TILE_DEVICE void move(i64 contiguous, i64 strided) {
-        pointer_ += detail::bytes_of<T>(contiguous) + strided * stride_bytes_;
-        length_left_ -= contiguous;
-        lines_left_ -= strided;
-    }
-
-    TILE_DEVICE bool is_aligned() const {
-        return (reinterpret_cast<u64>(pointer_) | static_cast<u64>(stride_bytes_)) % alignof(Access) == 0;
-    }
-
-    TILE_DEVICE u8* address(int access) const {
-        const Place delta = Map::delta(access);
-        return pointer_ + delta.strided * stride_bytes_ + detail::bytes_of<T>(delta.contiguous);
-    }
-
-    // Narrowing once to the tile keeps the test of each access in 32 bits.
-    static TILE_DEVICE int clamp(i64 value, int most) {
-        return value < 0 ? 0 : value < most ? static_cast<int>(value) : most;
-    }
-
-    TILE_DEVICE int elements_inside(int access) const {
-        const Place delta = Map::delta(access);
-        const int along = clamp(length_left_, Map::CONTIGUOUS) - static_cast<int>(delta.contiguous);
-        const bool line_exists = static_cast<int>(delta.strided) < clamp(lines_left_, Map::STRIDED);
-        return line_exists ? min(max(along, 0), Access::LENGTH) : 0;
-    }
 };
 
-}  // namespace tile
+}  // namespace tile::detail

@@ -1,5 +1,6 @@
 //! Proves a plan sound, by the invariants of `tile-core` and by the exhaustive checks that are too slow for rustc.
 
+mod blocks;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
 
@@ -30,7 +31,11 @@ impl From<Violation> for Fault {
 pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
     match plan {
         Plan::Kernel(plan) => kernel::faults(plan),
-        Plan::TransposeVectors(_) => Vec::new(),
+        Plan::FragmentIterator(plan) => blocks::fragment_iterator(plan),
+        Plan::Operator(multiply) => blocks::failures([multiply.plan.check()]),
+        Plan::SharedTile(tile) => blocks::shared_tile(tile),
+        Plan::TileIterator(iterator) => blocks::tile_iterator(&iterator.plan),
+        Plan::ThreadMap(_) | Plan::TransposeVectors(_) => Vec::new(),
         Plan::Gemm(plan) => gemm::faults(plan),
     }
 }

@@ -1,5 +1,6 @@
 //! Items to plain values. Each kind has a file that reads its fields and fills in its defaults.
 
+pub(crate) mod blocks;
 mod constant;
 mod fields;
 pub(crate) mod function;
@@ -53,6 +54,11 @@ macro_rules! kinds {
 kinds! {
     Gemm(gemm::GemmPlan) = gemm::plan,
     Kernel(kernel::KernelPlan) = kernel::plan,
+    FragmentIterator(blocks::fragment_iterator::FragmentIteratorPlan) = blocks::fragment_iterator::plan,
+    Operator(blocks::operator::OperatorPlan) = blocks::operator::plan,
+    SharedTile(blocks::shared_tile::DeclaredTile) = blocks::shared_tile::plan,
+    ThreadMap(blocks::thread_map::DeclaredMap) = blocks::thread_map::plan,
+    TileIterator(blocks::tile_iterator::DeclaredIterator) = blocks::tile_iterator::plan,
     TransposeVectors(tile_core::__private::TransposePlan) = transpose::plan,
 }
 

@@ -105,7 +105,7 @@ fn operand(out: &mut Writer, name: &str, plan: &OperandPlan) {
         Feed::Threads { copy, fetch } => {
             let [copy_name, fetch_name] = ["Copy", "Fetch"].map(|part| format!("{part}{name}"));
             thread_map(out, &copy_name, copy);
-            tile_iterator(out, &format!("Load{name}"), &copy_name, plan.shared.element, plan.order);
+            tile_iterator(out, &format!("Load{name}"), (&copy_name, copy), plan.shared.element, plan.order);
             matrix_load(out, &fetch_name, fetch);
             shared_tile(out, &shared, &plan.shared, &[&copy_name, &fetch_name]);
         }
@@ -135,5 +135,5 @@ fn epilogue(out: &mut Writer, plan: &EpiloguePlan) {
     thread_map(out, "Scatter", &plan.scatter);
     thread_map(out, "Gather", &plan.gather);
     shared_tile(out, "Staging", &plan.staging, &["Scatter", "Gather"]);
-    tile_iterator(out, "Store", "Gather", plan.staging.element, plan.order);
+    tile_iterator(out, "Store", ("Gather", &plan.gather), plan.staging.element, plan.order);
 }

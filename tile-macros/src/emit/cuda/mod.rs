@@ -22,10 +22,16 @@ use crate::plan::{Plan, Spec};
 
 /// Prints the item under the name `names::item(spec)`.
 fn definition(out: &mut Writer, spec: &Spec) {
+    let name = names::item(spec);
     match &spec.plan {
+        Plan::FragmentIterator(stated) => fragment_iterator::fragment_iterator(out, &name, &stated.policy.plan),
+        Plan::Operator(multiply) => operator::print(out, spec, &multiply.plan),
+        Plan::SharedTile(tile) => shared_tile::print(out, &name, tile),
+        Plan::ThreadMap(map) => thread_map::print(out, &name, &map.plan),
+        Plan::TileIterator(iterator) => tile_iterator::print(out, &name, &names::item(&iterator.map), &iterator.plan),
         Plan::Kernel(plan) => kernel::define(out, spec, plan),
-        Plan::TransposeVectors(plan) => transpose::print(out, &names::item(spec), plan),
-        Plan::Gemm(plan) => gemm::gemm(out, &names::item(spec), plan),
+        Plan::TransposeVectors(plan) => transpose::print(out, &name, plan),
+        Plan::Gemm(plan) => gemm::gemm(out, &name, plan),
     }
 }
 

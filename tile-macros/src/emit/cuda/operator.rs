@@ -2,10 +2,33 @@
 
 use std::ops::Range;
 
-use tile_core::__private::{Format, Operand, Operator};
+use tile_core::__private::{Format, MultiplyPlan, Operand, Operator};
 use tile_core::ElementType;
 
-use super::Writer;
+use super::fragment_iterator::fragment_iterator;
+use super::{Writer, names};
+use crate::plan::Spec;
+
+/// An item of the kind `Operator`: its instruction and shapes, for `operator.cuh` to repeat over a warp's tiles.
+pub(super) fn print(out: &mut Writer, spec: &Spec, plan: &MultiplyPlan) {
+    out.include("tile/operator.cuh");
+    let (operator, parts) = (plan.operator, names::mangle("parts_", &spec.header.text()));
+    let [element, part] = [plan.element, operator.format().element()].map(|element| out.element(element));
+    out.structure(&parts, |out| {
+        out.line(format_args!("using Part = {part};"));
+        ["M", "N", "K"].into_iter().zip(plan.threadblock).for_each(|(name, size)| out.constant(name, size));
+        out.constant("THREADS", plan.threads());
+        out.constant("STEPS", plan.steps());
+        out.constant("OPERATORS_M", plan.accumulators.operators()[0]);
+        out.constant("OPERATORS_N", plan.accumulators.operators()[1]);
+        out.constant("A_VALUES", operator.values(Operand::A));
+        out.constant("B_VALUES", operator.values(Operand::B));
+        out.layout("tile_slot", "index", &plan.accumulators.tiles);
+        fragment_iterator(out, "Fragments", &plan.accumulators);
+        mma_members(out, operator);
+    });
+    out.line(format_args!("using {} = tile::detail::Operator<{parts}, {element}>;", names::item(spec)));
+}
 
 /// The members of an `mma.sync` operator. `issue` adds the product of `a` and `b` to `sums`.
 pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {

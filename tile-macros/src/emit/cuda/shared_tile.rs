@@ -2,15 +2,26 @@
 
 use tile_core::__private::SharedTilePlan;
 
-use super::Writer;
 use super::layout::{offset, swizzled};
+use super::{Writer, names};
+use crate::plan::blocks::shared_tile::DeclaredTile;
+
+pub(super) fn print(out: &mut Writer, name: &str, tile: &DeclaredTile) {
+    let mut accesses = Vec::new();
+    for access in &tile.accesses {
+        let (map, plan) = (names::item(&access.map), &access.map.map().plan);
+        accesses.extend(plan.matrices_of(tile.plan.element.bits()).map(|_| format!("{map}::Matrices")));
+        accesses.push(map);
+    }
+    shared_tile(out, name, &tile.plan, &accesses.iter().map(String::as_str).collect::<Vec<_>>());
+}
 
 /// `accesses` names the maps, already printed, that the tile was checked with.
 pub(crate) fn shared_tile(out: &mut Writer, name: &str, tile: &SharedTilePlan, accesses: &[&str]) {
     out.include("tile/shared_tile.cuh");
     let element = out.element(tile.element);
     out.comment(&format!("{} by {}, then {}", tile.axes[0], tile.axes[1], tile.swizzle));
-    out.structure(format_args!("{name} : tile::SharedTile<{name}, {element}>"), |out| {
+    out.structure(format_args!("{name} : tile::detail::SharedTile<{name}, {element}>"), |out| {
         out.line("using SharedTile::SharedTile;");
         out.constant("BYTES", tile.bytes());
         out.constant("PERIOD", tile.swizzle.period());

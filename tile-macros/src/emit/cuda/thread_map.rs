@@ -1,11 +1,26 @@
 //! Prints thread maps, and the `ldmatrix` accesses that are shaped like them.
 
-use tile_core::__private::{MatrixLoadPlan, ThreadMapPlan};
+use tile_core::__private::{MapPlan, MatrixLoadPlan, ThreadMapPlan};
 
 use super::Writer;
 
+/// A map that takes one step, and that no `ldmatrix` serves.
 pub(crate) fn thread_map(out: &mut Writer, name: &str, map: &ThreadMapPlan) {
-    out.structure(name, |out| members(out, map));
+    print(out, name, &MapPlan::of(*map));
+}
+
+pub(super) fn print(out: &mut Writer, name: &str, plan: &MapPlan) {
+    out.structure(name, |out| {
+        members(out, &plan.map);
+        out.constant("STEPS", plan.steps);
+        out.flag("REPEATS", plan.repeats);
+        out.layout("contiguous_iteration", "access", &plan.map.contiguous_iterations());
+        out.constant("MATRIX_BITS", plan.matrices.map_or(0, |load| load.element_bits()));
+        out.constant("MATRIX_STEPS", plan.matrices.map_or(0, |load| load.lines.accesses.count() / load.loads_per_step));
+        if let Some(load) = &plan.matrices {
+            matrix_load(out, "Matrices", load);
+        }
+    });
 }
 
 pub(crate) fn matrix_load(out: &mut Writer, name: &str, load: &MatrixLoadPlan) {

@@ -1,6 +1,7 @@
 //! Prints the expansion. Each kind has a file that prints its type.
 
 mod assumptions;
+mod blocks;
 mod function;
 mod gemm;
 mod kernel;
@@ -30,7 +31,13 @@ pub(crate) fn expansion(library: &TokenStream, resolved: &Resolved, sources: &So
 
 /// The item's type. `cuda` is its whole source, for its constant `CUDA`.
 fn item(library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
+    let alias = blocks::Alias { library, spec, cuda };
     match &spec.plan {
+        Plan::FragmentIterator(plan) => alias.fragment_iterator(plan),
+        Plan::Operator(plan) => alias.operator(plan),
+        Plan::SharedTile(plan) => alias.shared_tile(plan),
+        Plan::ThreadMap(plan) => alias.thread_map(plan),
+        Plan::TileIterator(plan) => alias.tile_iterator(plan),
         Plan::Kernel(plan) => kernel::item(library, spec, plan, cuda),
         Plan::TransposeVectors(plan) => transpose::print(library, &spec.header, plan, cuda),
         Plan::Gemm(plan) => gemm::gemm(library, spec, plan, cuda),

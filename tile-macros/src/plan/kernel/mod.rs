@@ -41,8 +41,17 @@ pub(crate) struct Needs {
 
 impl Plan {
     pub(crate) fn needs(&self) -> Needs {
+        let of_threads = |threads| Needs { threads: Some(threads), ..Needs::default() };
         match self {
-            Self::Gemm(_) | Self::Kernel(_) | Self::TransposeVectors(_) => Needs::default(),
+            Self::Gemm(_) | Self::Kernel(_) | Self::FragmentIterator(_) | Self::TransposeVectors(_) => Needs::default(),
+            Self::ThreadMap(map) => of_threads(map.plan.map.threads.count()),
+            Self::TileIterator(iterator) => of_threads(iterator.plan.map.map.threads.count()),
+            Self::SharedTile(tile) => Needs { shared_bytes: Some(tile.plan.bytes()), ..Needs::default() },
+            Self::Operator(multiply) => {
+                let lacks = |&architecture: &Architecture| !multiply.plan.operator.runs_on(architecture);
+                let unsupported = Architecture::ALL.iter().copied().filter(lacks).collect();
+                Needs { unsupported, ..of_threads(multiply.plan.threads()) }
+            }
         }
     }
 }

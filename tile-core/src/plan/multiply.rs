@@ -1,0 +1,197 @@
+//! A block's product of two tiles by `mma.sync`, and where its operands' fragments lie.
+
+use super::map::{WARP, check_limits, check_side, warps_of_an_output};
+use super::{FragmentPlan, MapPlan, MatrixLoadPlan, Places, ThreadMapPlan, Tiling};
+use crate::architecture::Capabilities;
+use crate::operator::{Format, Instruction, Operand, Operator};
+use crate::order::{Major, Order};
+use crate::violation::{attempt, require};
+use crate::{ElementType, Layout, Violation};
+
+/// Warps lie along m and then n. A thread's values of A or B go by operator tile, and then by step of k.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MultiplyPlan {
+    /// What A and B hold.
+    pub element: ElementType,
+    /// The instruction.
+    pub operator: Operator,
+    /// The block's `[m, n, k]`.
+    pub threadblock: [usize; 3],
+    /// A warp's `[m, n]`. It takes the whole of k.
+    pub warp: [usize; 2],
+    /// A thread's sums.
+    pub accumulators: FragmentPlan,
+}
+
+impl MultiplyPlan {
+    /// The `mma.sync` of that `[m, n, k]` for `element`, or for its parts.
+    pub const fn operator(element: ElementType, tf32: bool, shape: [usize; 3]) -> Result<Operator, Violation> {
+        let part = if let Some(part) = element.complex_part() { part } else { element };
+        let is_f32 = matches!(part, ElementType::F32);
+        require!(is_f32 || !tf32, "tf32", "only f32 is read as TF32, not {name}; leave `tf32` out"; part.name());
+        require!(
+            tf32 || !is_f32,
+            "element",
+            "tensor cores read only 10 of an f32's 23 fraction bits; accept that with `tf32: true`, or use f64"
+        );
+        let Some(format) = (if tf32 { Some(Format::Tf32) } else { Format::of(part) }) else {
+            let message = "no operator multiplies {name}; use a float, i8, u8, i4, u4 or u1";
+            return Err(Violation::new("element", message, &[]).naming(element.name()));
+        };
+        let operator = attempt!(Operator::new(shape, format));
+        require!(
+            matches!(operator.instruction(), Instruction::Mma),
+            "operator_shape",
+            "[{}, {}, {}] is a wgmma, which only a Gemm can issue; use [16, 8, {}]",
+            shape[0],
+            shape[1],
+            shape[2],
+            shape[2]
+        );
+        Ok(operator)
+    }
+
+    /// What `operator` makes of products of `element`.
+    pub const fn result(element: ElementType, operator: Operator) -> ElementType {
+        match (element.complex_part(), operator.format().sum()) {
+            (None, sum) => sum,
+            (_, ElementType::F64) => ElementType::ComplexF64,
+            _ => ElementType::ComplexF32,
+        }
+    }
+
+    /// Proves that the shapes divide, and that a thread's fragments are within the limits.
+    pub const fn check(&self) -> Result<(), Violation> {
+        let ([m, n, k], depth) = (self.threadblock, self.operator.shape()[2]);
+        let [down, across] = attempt!(warps_of_an_output([m, n], self.warp));
+        attempt!(check_side(k, "warp_shape"));
+        attempt!(Tiling::check_multiple(2, ("warp_shape", k), ("operator_shape", depth)));
+        require!(
+            down.saturating_mul(across) <= Capabilities::THREADS / WARP,
+            "threadblock_shape",
+            "{} by {} warps are more than a block's {}; use a smaller threadblock_shape or a larger warp_shape",
+            down,
+            across,
+            Capabilities::THREADS / WARP
+        );
+        let values = if self.warp[0] > self.warp[1] { self.warp[0] } else { self.warp[1] } * k / WARP;
+        require!(
+            values <= MapPlan::MAX_ELEMENTS,
+            "warp_shape",
+            "a thread holds {} elements of an operand, but can hold {}; use a smaller k",
+            values,
+            MapPlan::MAX_ELEMENTS
+        );
+        require!(
+            self.accumulators.planes < 3 || matches!(self.element, ElementType::ComplexF64),
+            "gaussian",
+            "a Gaussian product adds its inputs' parts, which {name} would round; use Complex<f64>"; self.element.name()
+        );
+        Ok(())
+    }
+
+    /// The threads of the block.
+    pub const fn threads(&self) -> usize {
+        self.warps()[0] * self.warps()[1] * WARP
+    }
+
+    /// The steps of k.
+    pub const fn steps(&self) -> usize {
+        self.threadblock[2] / self.operator.shape()[2]
+    }
+
+    /// The same, for a block of one warp.
+    pub const fn one_warp(&self) -> Self {
+        Self { threadblock: [self.warp[0], self.warp[1], self.threadblock[2]], ..*self }
+    }
+
+    /// The layout from `(thread, value)` to `first + extent[0] * second` in the block's tile of an operand, whose sides
+    /// are as in [`Operator::extent`]. The values of C are the slots of one plane.
+    pub const fn indices(&self, operand: Operand) -> Result<Layout, Violation> {
+        let (tile, [rows, _]) = (self.operator.extent(operand), self.extent(operand));
+        let Some(fragment) = self.operator.fragment(operand) else { unreachable!() };
+        let placed = attempt!(attempt!(Layout::new(&[(tile[0], 1), (tile[1], rows)])).composition(&fragment));
+        let ([down, across], [m, n], [along_m, along_n]) = (self.warps(), self.warp, self.accumulators.operators());
+        let (warps, tiles) = match operand {
+            Operand::A => ([(down, m), (across, 0)], [along_m, self.steps()]),
+            Operand::B => ([(down, 0), (across, n)], [along_n, self.steps()]),
+            Operand::C => ([(down, m), (across, n * rows)], [along_m, along_n]),
+        };
+        let threads = attempt!(Layout::nest(&[placed.mode(0), attempt!(Layout::new(&warps))]));
+        let tiles = attempt!(Layout::new(&[(tiles[0], tile[0]), (tiles[1], tile[1] * rows)]));
+        let mut values = attempt!(Layout::nest(&[placed.mode(1), tiles]));
+        if matches!(operand, Operand::C) {
+            let in_tile = attempt!(Layout::new(&[(self.accumulators.tile_length(), 1)]));
+            let slots = attempt!(Layout::nest(&[in_tile, self.accumulators.tiles]));
+            values = attempt!(values.composition(&slots.right_inverse()));
+        }
+        Layout::nest(&[threads.coalesce(), values.coalesce()])
+    }
+
+    /// The thread map of an operand's tile that lies in `order`. That of C follows the accumulators' steps.
+    pub const fn operand_map(&self, operand: Operand, order: Order) -> Result<MapPlan, Violation> {
+        let (indices, extent, group) = (attempt!(self.indices(operand)), self.extent(operand), order.interleave);
+        let (threads, mut values, mut steps) = (indices.mode(0), indices.mode(1), self.steps());
+        if matches!(operand, Operand::C) {
+            let FragmentPlan { positions, steps: step_slots, .. } = self.accumulators;
+            values = attempt!(values.composition(&attempt!(Layout::nest(&[positions, step_slots])))).coalesce();
+            steps = step_slots.size();
+        }
+        // B is indexed as n by k, so its lines follow the second side when they are columns.
+        let along_second = matches!(order.major, Major::Row) != matches!(operand, Operand::B);
+        let [along, across] = if along_second { [extent[1], extent[0]] } else { extent };
+        require!(
+            across.is_multiple_of(group),
+            "layout",
+            "an interleave of {} does not divide the operand's side of {}; use one that does",
+            group,
+            across
+        );
+        let tile = attempt!(Places::new(&match along_second {
+            true => [(group, [1, 0]), (across / group, [0, 1]), (along, [group, 0])],
+            false => [(along, [group, 0]), (group, [1, 0]), (across / group, [0, 1])],
+        }));
+        // A thread's values come in runs along the second side, which are one access where memory has them together.
+        let run = match operand {
+            Operand::C => FragmentPlan::ELEMENTS_PER_ACCESS,
+            _ => self.operator.values(operand).div_ceil(self.operator.registers(operand)),
+        };
+        let together = if along_second { group == 1 } else { group.is_multiple_of(run) };
+        let per_access = if together { run } else { 1 };
+        let accesses =
+            attempt!(values.composition(&attempt!(Layout::new(&[(values.size() / per_access, per_access)]))));
+        let firsts = attempt!(Layout::nest(&[threads, accesses.coalesce()]));
+        let map = attempt!(ThreadMapPlan::picked([along * group, across / group], &tile, &firsts, per_access));
+        attempt!(check_limits(&map, "operator"));
+        let matrices = match self.matrices(operand, &values, !along_second) {
+            Ok(matrices) if group == 1 && self.element.complex_part().is_none() => Some(matrices),
+            _ => None,
+        };
+        let repeats = indices.size() > extent[0] * extent[1];
+        Ok(MapPlan { map, steps, repeats, interleave: Some(group), major: Some(order.major), matrices })
+    }
+
+    const fn matrices(&self, operand: Operand, values: &Layout, transposed: bool) -> Result<MatrixLoadPlan, Violation> {
+        let ([down, across], [m, n], extent) = (self.warps(), self.warp, self.extent(operand));
+        let (steps, side) = match operand {
+            Operand::A => ([[m, 0], [0, 0]], m),
+            Operand::B => ([[0, 0], [n, 0]], n),
+            Operand::C => ([[m, 0], [0, n]], 0),
+        };
+        let warps = attempt!(Places::new(&[(down, steps[0]), (across, steps[1])]));
+        match operand {
+            Operand::C => {
+                MatrixLoadPlan::of_pairs(&attempt!(Places::from_indices(values, extent)), extent, &warps, transposed)
+            }
+            _ => MatrixLoadPlan::new(self.operator, operand, [extent, [side, extent[1]]], &warps, transposed),
+        }
+    }
+
+    const fn warps(&self) -> [usize; 2] {
+        [self.threadblock[0] / self.warp[0], self.threadblock[1] / self.warp[1]]
+    }
+
+    const fn extent(&self, operand: Operand) -> [usize; 2] {
+        operand.sides(self.threadblock)
+    }
+}
