@@ -16,6 +16,12 @@ pub(crate) fn check<Row: DeserializeOwned>(name: &str, check_row: impl Fn(Row)) 
     }
 }
 
+/// The row of that id in the text of a table.
+pub(crate) fn row<Row: DeserializeOwned>(text: &str, id: &str) -> Row {
+    let line = text.lines().find(|line| line.contains(&format!("\"{id}\""))).expect("no row has that id");
+    serde_json::from_str(line).unwrap()
+}
+
 /// Cargo runs tests in their package's folder; a copied test program is run from the repository's root.
 fn directory() -> PathBuf {
     match env::var_os("TILE_REFERENCE_DIR") {
