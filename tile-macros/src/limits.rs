@@ -16,5 +16,9 @@ pub(crate) const WORD: usize = 128;
 pub(crate) const ARGUMENTS: usize = 64;
 /// Thread maps that reach one `SharedTile`, each of which is tried against every bank.
 pub(crate) const ACCESSES: usize = 8;
+/// Inputs of an epilogue, which each have a slot in the kernel's parameter.
+pub(crate) const INPUTS: usize = 8;
+/// Terms of an epilogue. A kernel holds a copy for each of a thread's sums.
+pub(crate) const TERMS: usize = 1024;
 /// Distinct `cfg` predicates in one invocation. Each uses one level of rustc's recursion limit.
 pub(crate) const PREDICATES: usize = 32;

@@ -1,6 +1,7 @@
 //! Runs `Gemm` kernels on the device that `TILE_DEVICE` names, and compiles them for every architecture they claim.
 
 mod arguments;
+mod epilogues;
 mod harness;
 mod hazards;
 mod specs;

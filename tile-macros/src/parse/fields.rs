@@ -2,6 +2,7 @@
 
 use proc_macro2::{Group, TokenTree};
 
+use super::closure::starts_closure;
 use super::tokens::Tokens;
 use super::{Field, Form, Parser, Record, Value, text_of};
 use crate::limits;
@@ -52,19 +53,11 @@ impl Parser<'_> {
 
     /// Reads a value and the comma after it.
     fn field_value(&mut self, tokens: &mut Tokens, depth: usize) -> Value {
-        if let Some(bar) = tokens.eat_punct('|') {
-            // The parameters of a closure look like fields.
-            tokens.take_until(|rest| rest.is_punct(0, '|'));
-            tokens.take_until(|rest| rest.is_label());
-            return Value {
-                location: bar.span().into(),
-                form: Form::Malformed("a closure is not a value here".into()),
-            };
-        }
         if tokens.is_empty() || tokens.is_label() {
             return Value { location: tokens.previous_span().into(), form: Form::Malformed("expected a value".into()) };
         }
-        let value = self.value(tokens, depth).and_then(|value| {
+        let value = if starts_closure(tokens) { self.closure(tokens, depth) } else { self.value(tokens, depth) };
+        let value = value.and_then(|value| {
             if starts_field(tokens) {
                 self.report.error(value.location, "expected `,` after this value");
             } else if !tokens.is_empty() && tokens.eat_punct(',').is_none() {
@@ -79,7 +72,7 @@ impl Parser<'_> {
     }
 }
 
-fn starts_field(tokens: &Tokens) -> bool {
+pub(super) fn starts_field(tokens: &Tokens) -> bool {
     tokens.is_label() || tokens.is_punct(0, '#')
 }
 

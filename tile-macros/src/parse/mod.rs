@@ -2,6 +2,7 @@
 
 mod attributes;
 mod call;
+pub(crate) mod closure;
 mod fields;
 mod tokens;
 mod tree;
@@ -119,8 +120,21 @@ impl Parser<'_> {
             self.report.error(tokens.previous_span(), "expected `;` after this constant");
         }
         let expression = written.to_stream();
-        Body::Constant(Ok(Constant { ty: ty.to_stream(), expression, value: self.whole_value(&mut written, 0) }))
+        let value = if is_formula(&ty, &expression) {
+            let formula = closure::whole_expression(&mut written, 0);
+            Value { location: formula.location, form: Form::Formula(Box::new(formula)) }
+        } else {
+            self.whole_value(&mut written, 0)
+        };
+        Body::Constant(Ok(Constant { ty: ty.to_stream(), expression, value }))
     }
+}
+
+/// Whether a constant is a float or starts with a minus, so that it is no size and only an epilogue can use it.
+fn is_formula(ty: &Tokens, expression: &TokenStream) -> bool {
+    let (ty, mut value) = (ty.to_stream().to_string(), Tokens::new(expression.clone(), ty.span()));
+    value.open_invisible();
+    matches!(ty.as_str(), "f32" | "f64") || ty.starts_with('i') && value.is_punct(0, '-')
 }
 
 /// Whether Rust refuses this as the name of an item or a field.

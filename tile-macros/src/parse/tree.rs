@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use proc_macro2::{Ident, Span, TokenStream};
 
+use super::closure::{Closure, Expression};
 use crate::report::{Failed, Location, Outcome};
 
 #[derive(Default)]
@@ -102,6 +103,9 @@ pub(crate) enum Form {
     Cast(Box<Value>, usize),
     /// `list[index]`
     Index(Box<[Value; 2]>),
+    Closure(Box<Closure>),
+    /// The value of a constant that is a float or is negative.
+    Formula(Box<Expression>),
     /// Why the tokens are no value. It is reported only when read, so an unknown field gets just one error.
     Malformed(String),
 }

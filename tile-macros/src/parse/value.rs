@@ -13,9 +13,9 @@ use crate::report::Location;
 const PRECEDENCE: &[&[&str]] = &[&["|"], &["^"], &["&"], &["<<", ">>"], &["+", "-"], &["*", "/", "%"]];
 
 /// The error is a value too: a `Form::Malformed`.
-type Parsed<T = Value> = Result<T, Value>;
+pub(super) type Parsed<T = Value> = Result<T, Value>;
 
-fn malformed<T>(location: impl Into<Location>, message: impl Into<String>) -> Parsed<T> {
+pub(super) fn malformed<T>(location: impl Into<Location>, message: impl Into<String>) -> Parsed<T> {
     Err(Value { location: location.into(), form: Form::Malformed(message.into()) })
 }
 
@@ -177,7 +177,7 @@ fn check_depth(depth: usize, tokens: &Tokens) -> Parsed<()> {
     }
 }
 
-fn check_length(length: usize, tokens: &Tokens) -> Parsed<()> {
+pub(super) fn check_length(length: usize, tokens: &Tokens) -> Parsed<()> {
     match length == limits::ENTRIES {
         true => malformed(tokens.span(), format!("a list or an expression has at most {length} entries")),
         false => Ok(()),

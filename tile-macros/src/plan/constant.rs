@@ -16,6 +16,8 @@ pub(super) enum Known {
     /// A string, and where its literal is.
     Text(Rc<str>, Span),
     Integers(Rc<[usize]>),
+    /// A float or a negative number, which an epilogue that names it works out.
+    Formula,
 }
 
 impl Scope<'_> {
@@ -64,6 +66,8 @@ impl Scope<'_> {
                 _ => refuse("only a list can be indexed"),
             },
             Form::Tuple(_) | Form::Record(_) => refuse("expected an integer, a list of integers, a bool or a string"),
+            Form::Closure(_) => refuse("a closure is not a value here"),
+            Form::Formula(_) => Ok(Known::Formula),
             Form::Malformed(message) => refuse(message),
         }
     }
@@ -71,6 +75,7 @@ impl Scope<'_> {
     fn integer(&self, value: &Value) -> Outcome<usize> {
         match self.evaluate(value)? {
             Known::Integer(integer) => Ok(integer),
+            Known::Formula => Err(self.report.error(value.location, "expected an integer that is not negative")),
             _ => Err(self.report.error(value.location, "expected an integer")),
         }
     }

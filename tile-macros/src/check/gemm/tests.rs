@@ -155,6 +155,7 @@ fn every_plan_passes_its_own_checks() {
             a: (ElementType::Bf16, orders[0]),
             b: (ElementType::Bf16, orders[1]),
             d: ([ElementType::F16, ElementType::F32][pick(&[0, 1])], orders[2]),
+            epilogue: planned().epilogue,
             threadblock_shape: (pick(&[0, 1, 1]) == 1).then_some(block),
             warp_shape: (pick(&[0, 1, 1]) == 1).then_some(warp),
             operator_shape: (pick(&[0, 1, 1]) == 1).then_some(operator),

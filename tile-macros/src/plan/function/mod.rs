@@ -1,8 +1,14 @@
 //! Plans an epilogue: the function from a sum and its inputs to an element of the output.
 
+mod blas;
 mod builtins;
+mod closure;
+mod inference;
+mod names;
 mod needs;
+mod operators;
 mod steps;
+mod typer;
 
 use proc_macro2::Ident;
 use tile_core::__private::Order;
@@ -10,6 +16,12 @@ use tile_core::ElementType;
 
 pub(crate) use self::builtins::Builtin;
 pub(crate) use self::steps::{Constant, Id, Operation, Step, Steps, Type, is_real, widened};
+use super::Reader;
+use crate::parse::Form;
+use crate::report::Outcome;
+
+/// The fields that a product's arguments have besides its inputs.
+const OPERANDS: &[&str] = &["a", "b", "d"];
 
 /// A typed epilogue.
 #[derive(Clone, Debug)]
@@ -46,6 +58,15 @@ pub(crate) enum Source {
 }
 
 impl Function {
+    /// A closure, or the keyword `Blas`.
+    pub(crate) fn read(value: Reader, sum: ElementType, output: ElementType) -> Outcome<Self> {
+        match value.form() {
+            Form::Closure(closure) => closure::read(value, closure, sum, output),
+            Form::Path(path) if path.word().is_some_and(|word| word == "Blas") => blas::function(value, sum, output),
+            _ => Err(value.expected("`Blas`, or a closure written in place, such as `|acc| relu(acc)`")),
+        }
+    }
+
     /// `|acc| acc`
     pub(crate) fn identity(sum: ElementType, output: ElementType) -> Self {
         let mut steps = Steps::default();

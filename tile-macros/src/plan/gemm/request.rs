@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use tile_core::__private::Order;
 use tile_core::{Architecture, ElementType};
 
-use crate::plan::function::{Function, widened};
+use crate::plan::function::{Function, is_real, widened};
 use crate::plan::{Fields, Reader};
 use crate::report::Outcome;
 
@@ -27,6 +27,8 @@ pub(crate) struct GemmRequest {
 impl GemmRequest {
     pub(crate) fn read(fields: &mut Fields) -> Outcome<Self> {
         let [a, b, d] = ["a", "b", "d"].map(|name| fields.required(name, Reader::matrix));
+        let ends = a.and_then(|(input, _)| Ok(epilogue_types(input, d?.0)));
+        let epilogue = fields.optional("epilogue", |value| ends.and_then(|[sum, d]| Function::read(value, sum, d)));
         let [threadblock_shape, warp_shape, operator_shape] =
             ["threadblock_shape", "warp_shape", "operator_shape"].map(|name| fields.optional(name, Reader::shape));
         let cluster_shape = fields.optional("cluster_shape", Reader::shape);
@@ -37,7 +39,7 @@ impl GemmRequest {
             a: a?,
             b: b?,
             d: d?,
-            epilogue: Function::identity(widened(a?.0), d?.0),
+            epilogue: epilogue?.map_or_else(|| ends.map(|[sum, d]| Function::identity(sum, d)), Ok)?,
             threadblock_shape: threadblock_shape?,
             warp_shape: warp_shape?,
             operator_shape: operator_shape?,
@@ -65,4 +67,9 @@ impl GemmRequest {
             ..self.clone()
         }
     }
+}
+
+/// The sum and the output of the epilogue. `f32` stands in for an element that the checks will refuse.
+fn epilogue_types(input: ElementType, output: ElementType) -> [ElementType; 2] {
+    [widened(input), output].map(|element| if is_real(element) { element } else { ElementType::F32 })
 }

@@ -1,0 +1,3 @@
+//! Epilogues: what their Rust functions give, and that kernels give the same.
+
+mod language;

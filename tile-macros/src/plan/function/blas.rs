@@ -1,0 +1,51 @@
+//! The epilogue `Blas`, which stands for
+//! `|acc, alpha: Sum, beta: Sum, old: Old| if beta == 0.0 { alpha * acc } else { alpha * acc + beta * (old as Sum) }`.
+
+use proc_macro2::{Ident, Span};
+use tile_core::ElementType;
+
+use super::builtins::Domain;
+use super::inference::Partial;
+use super::typer::{Typed, Typer};
+use super::{Constant, Function, Input, Operation, Source, widened};
+use crate::parse::Operator;
+use crate::plan::Reader;
+use crate::report::Outcome;
+
+pub(super) fn function(value: Reader, sum: ElementType, output: ElementType) -> Outcome<Function> {
+    let input = |name, docs: &str, element, source| Input {
+        docs: vec![docs.to_owned()],
+        name: Ident::new(name, Span::call_site()),
+        element,
+        source,
+    };
+    let inputs = vec![
+        input("alpha", "The factor of A·B.", sum, Source::Scalar),
+        input(
+            "beta",
+            "The factor of what `d` holds before the launch. If it is 0, `d` is not read.",
+            sum,
+            Source::Scalar,
+        ),
+        input("old", "What `d` holds before the launch.", output, Source::Old),
+    ];
+    // An `f32` would lose half of an old `f64`.
+    let working = if output == ElementType::F64 { output } else { sum };
+    let zero = if Partial::from(working).is_in(Domain::Float) { Constant::Float(0.0) } else { Constant::Integer(0) };
+
+    let (mut typer, location) = (Typer::new(value.scope), value.location());
+    let loaded = |slot: usize| (widened(inputs[slot].element), Operation::Input(slot));
+    let leaves = [(sum, Operation::Sum), loaded(0), loaded(1), loaded(2), (working, Operation::Constant(zero))];
+    let [acc, alpha, beta, old, zero] = leaves.map(|(ty, leaf)| {
+        let id = typer.drafts.push(ty, leaf, location);
+        Typed {
+            id: if ty == working { id } else { typer.drafts.push(working, Operation::Cast(id), location) },
+            location,
+        }
+    });
+    let mut apply = |left, symbol, right| typer.binary(left, Operator { symbol, span: location.first }, right);
+    let (product, kept, is_zero) = (apply(alpha, "*", acc)?, apply(beta, "*", old)?, apply(beta, "==", zero)?);
+    let total = apply(product, "+", kept)?;
+    let result = typer.drafts.push(working, Operation::Select([is_zero.id, product.id, total.id]), location);
+    Ok(Function::new(sum, output, inputs, typer.drafts.finish(value.scope.report)?, result))
+}

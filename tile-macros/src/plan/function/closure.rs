@@ -1,0 +1,106 @@
+//! Reads an epilogue that is written as a closure.
+
+use tile_core::ElementType;
+
+use super::builtins::Domain;
+use super::inference::Partial;
+use super::typer::Typer;
+use super::{Function, Input, OPERANDS, Operation, Source, Type, is_real, widened};
+use crate::limits;
+use crate::parse::closure::{Closure, Parameter};
+use crate::parse::text_of;
+use crate::plan::Reader;
+use crate::report::{Outcome, closest, listed};
+
+const SOURCES: &[&str] = &["PerRow", "PerColumn", "Matrix", "Old"];
+
+pub(super) fn read<'s>(
+    value: Reader<'s, '_>,
+    closure: &'s Closure,
+    sum: ElementType,
+    output: ElementType,
+) -> Outcome<Function> {
+    let reader = |parameter: &'s Parameter| Reader::new(value.scope, value.found, &parameter.field);
+    let Some((acc, rest)) = closure.parameters.split_first() else {
+        return Err(value.refuse("an epilogue's first parameter is the sum, as in `|acc| relu(acc)`"));
+    };
+    if let Some(extra) = rest.get(limits::INPUTS) {
+        return Err(reader(extra).refuse_name(format!("an epilogue has at most {} inputs", limits::INPUTS)));
+    }
+    let mut typer = Typer::new(value.scope);
+    let acc_checked = if acc.has_type { check_sum(reader(acc), sum) } else { Ok(()) };
+    let acc_step = acc_checked.map(|()| typer.drafts.push(sum, Operation::Sum, value.location()));
+    typer.variables.push((text_of(&acc.field.name), acc_step));
+    let mut inputs = Vec::new();
+    for (slot, parameter) in rest.iter().map(reader).enumerate() {
+        let input = check_name(parameter, &typer).and_then(|()| read_input(parameter, output));
+        let step = input.as_ref().map_err(|&failed| failed).map(|input| widened(input.element));
+        let step = step.map(|ty| typer.drafts.push(ty, Operation::Input(slot), parameter.location()));
+        typer.variables.push((text_of(&parameter.field.name), step));
+        inputs.push(input);
+    }
+    // A sum that was taken for an input leaves the body without its own.
+    acc_checked?;
+
+    let (body, declared) = (typer.expression(&closure.body), closure.returns.as_ref().map(|ty| typer.annotation(ty)));
+    let body = body?;
+    if let Some(ty) = declared {
+        typer.expect(body, ty?, "the result")?;
+    }
+    if !typer.drafts.type_of(body.id).is_in(Domain::Number) {
+        return typer.refuse(body.location, "an epilogue gives a number, but this is `bool`; use `if`, or `as u8`");
+    }
+    // Literals that nothing else has typed suit the output.
+    typer.drafts.constrain(body.id, Partial::Exactly(Type::Number(widened(output))));
+    let inputs = inputs.into_iter().collect::<Outcome<_>>()?;
+    let steps = typer.failed.map_or_else(|| typer.drafts.finish(value.scope.report), Err)?;
+    Ok(Function::new(sum, output, inputs, steps, body.id))
+}
+
+fn check_sum(parameter: Reader, sum: ElementType) -> Outcome<()> {
+    if parameter.names_element() && parameter.element()? == sum {
+        return Ok(());
+    }
+    let way_out = "leave its type out, and put the inputs after it";
+    Err(parameter.refuse(format!("an epilogue's first parameter is the sum, which is `{sum}`; {way_out}")))
+}
+
+fn check_name(parameter: Reader, typer: &Typer) -> Outcome<()> {
+    let name = text_of(&parameter.field.name);
+    let message = if name == "_" {
+        "an input needs a name, for its field in the arguments".to_owned()
+    } else if OPERANDS.contains(&name.as_str()) {
+        format!("`{name}` is the name of an operand; an input needs another than {}", listed(OPERANDS, "or"))
+    } else if typer.variables.iter().any(|(earlier, _)| *earlier == name) {
+        format!("two parameters are called `{name}`; rename one")
+    } else {
+        return Ok(());
+    };
+    Err(parameter.refuse_name(message))
+}
+
+fn read_input(parameter: Reader, output: ElementType) -> Outcome<Input> {
+    let Some(path) = parameter.path() else {
+        return Err(parameter.expected("an element type, `PerRow<T>`, `PerColumn<T>`, `Matrix<T, Layout>` or `Old`"));
+    };
+    let is_like_a_source = closest(&text_of(&path.name), SOURCES.iter().copied()).is_some();
+    let (element, source) = if parameter.names_element() || path.arguments.is_empty() && !is_like_a_source {
+        (parameter.element()?, Source::Scalar)
+    } else {
+        match SOURCES[parameter.type_name(SOURCES, "kind of input")?] {
+            "Old" => parameter.arguments("Old").map(|[]| (output, Source::Old))?,
+            "Matrix" => parameter.matrix().map(|(element, order)| (element, Source::Matrix(order)))?,
+            vector => {
+                let [element] = parameter.arguments(&format!("{vector}<f32>"))?;
+                (element.element()?, if vector == "PerRow" { Source::PerRow } else { Source::PerColumn })
+            }
+        }
+    };
+    if !is_real(element) {
+        return Err(parameter.refuse(format!("an input cannot hold {element}; use a real type of whole bytes")));
+    }
+    if matches!(source, Source::Matrix(order) if order.interleave != 1) {
+        return Err(parameter.refuse("an input cannot be interleaved; use `RowMajor` or `ColumnMajor`"));
+    }
+    Ok(Input { docs: parameter.field.docs.clone(), name: parameter.field.name.clone(), element, source })
+}

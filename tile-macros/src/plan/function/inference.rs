@@ -1,0 +1,189 @@
+//! Steps whose types are still being inferred. As in Rust, a literal takes the type of whatever it meets.
+
+use std::fmt;
+
+use tile_core::ElementType;
+
+use super::builtins::Domain;
+use super::{Constant, Id, Operation, Steps, Type};
+use crate::parse::closure::Number;
+use crate::report::{Location, Outcome, Report};
+
+/// What is known of a type so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Partial {
+    Exactly(Type),
+    SomeInteger,
+    SomeFloat,
+}
+
+impl Partial {
+    pub(super) const BOOL: Self = Self::Exactly(Type::Bool);
+
+    pub(super) fn is_in(self, domain: Domain) -> bool {
+        let is_float = matches!(self.settled(), Type::Number(ElementType::F32 | ElementType::F64));
+        self != Self::BOOL && (domain == Domain::Number || is_float == (domain == Domain::Float))
+    }
+
+    /// The type that is both, if there is one.
+    fn meet(self, other: Self) -> Option<Self> {
+        match (self, other) {
+            _ if self == other => Some(self),
+            (Self::SomeInteger, known) | (known, Self::SomeInteger) => known.is_in(Domain::Integer).then_some(known),
+            (Self::SomeFloat, known) | (known, Self::SomeFloat) => known.is_in(Domain::Float).then_some(known),
+            _ => None,
+        }
+    }
+
+    /// The type, if nothing more is learnt.
+    fn settled(self) -> Type {
+        match self {
+            Self::Exactly(ty) => ty,
+            Self::SomeInteger => Type::Number(ElementType::I32),
+            Self::SomeFloat => Type::Number(ElementType::F64),
+        }
+    }
+}
+
+impl From<ElementType> for Partial {
+    fn from(element: ElementType) -> Self {
+        Self::Exactly(Type::Number(element))
+    }
+}
+
+impl fmt::Display for Partial {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exactly(ty) => write!(formatter, "`{ty}`"),
+            Self::SomeInteger => formatter.write_str("an integer"),
+            Self::SomeFloat => formatter.write_str("a float"),
+        }
+    }
+}
+
+enum Content<'s> {
+    Operation(Operation),
+    /// Its value waits for its type.
+    Literal(&'s Number),
+}
+
+struct Draft<'s> {
+    content: Content<'s>,
+    location: Location,
+    /// Steps of one type share a class, which is the index of that type.
+    class: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Drafts<'s> {
+    drafts: Vec<Draft<'s>>,
+    types: Vec<Partial>,
+}
+
+impl<'s> Drafts<'s> {
+    pub(super) fn push(&mut self, ty: impl Into<Partial>, operation: Operation, location: Location) -> Id {
+        self.push_content(ty.into(), Content::Operation(operation), location)
+    }
+
+    /// A step of the same type as `model`, whatever that turns out to be.
+    pub(super) fn push_like(&mut self, model: Id, operation: Operation, location: Location) -> Id {
+        let id = self.push(self.type_of(model), operation, location);
+        self.drafts[id].class = self.drafts[model].class;
+        id
+    }
+
+    pub(super) fn push_literal(&mut self, ty: Partial, number: &'s Number, location: Location) -> Id {
+        self.push_content(ty, Content::Literal(number), location)
+    }
+
+    fn push_content(&mut self, ty: Partial, content: Content<'s>, location: Location) -> Id {
+        self.drafts.push(Draft { content, location, class: self.types.len() });
+        self.types.push(ty);
+        self.drafts.len() - 1
+    }
+
+    pub(super) fn type_of(&self, id: Id) -> Partial {
+        self.types[self.drafts[id].class]
+    }
+
+    /// Gives the step that type, if it can have it.
+    pub(super) fn constrain(&mut self, id: Id, ty: Partial) -> bool {
+        self.type_of(id).meet(ty).map(|both| self.types[self.drafts[id].class] = both).is_some()
+    }
+
+    /// Gives the steps one type, if they can have it.
+    pub(super) fn unify(&mut self, one: Id, other: Id) -> bool {
+        let can = self.constrain(one, self.type_of(other));
+        if can {
+            let (kept, merged) = (self.drafts[one].class, self.drafts[other].class);
+            self.drafts.iter_mut().filter(|draft| draft.class == merged).for_each(|draft| draft.class = kept);
+        }
+        can
+    }
+
+    /// Settles each type, and reports the mistakes that only then can be seen.
+    pub(super) fn finish(self, report: &Report) -> Outcome<Steps> {
+        let (mut steps, mut failed) = (Steps::default(), None);
+        for Draft { content, location, class } in self.drafts {
+            let ty = self.types[class].settled();
+            let operation = match content {
+                Content::Literal(number) => literal(number, ty).map(Operation::Constant),
+                Content::Operation(operation) => check(&steps, &operation, ty).map(|()| operation),
+            };
+            let operation = operation.unwrap_or_else(|message| {
+                failed = Some(report.error(location, message));
+                Operation::Sum
+            });
+            steps.push(ty, operation);
+        }
+        failed.map_or(Ok(steps), Err)
+    }
+}
+
+/// The least and the greatest value of an integer type.
+pub(super) fn range(ty: Type) -> Option<[i128; 2]> {
+    let Type::Number(element) = ty else { return None };
+    let count = 1i128 << element.bits().min(64);
+    match element {
+        ElementType::I8 | ElementType::I16 | ElementType::I32 | ElementType::I64 => Some([-count / 2, count / 2 - 1]),
+        ElementType::U8 | ElementType::U16 | ElementType::U32 | ElementType::U64 => Some([0, count - 1]),
+        _ => None,
+    }
+}
+
+fn literal(Number { digits, .. }: &Number, ty: Type) -> Result<Constant, String> {
+    if let Some([least, greatest]) = range(ty) {
+        let value = digits.parse().ok().filter(|value| (least..=greatest).contains(value));
+        let refusal = || format!("{digits} is out of range for `{ty}`, which holds {least} to {greatest}");
+        return value.map(Constant::Integer).ok_or_else(refusal);
+    }
+    let value =
+        if ty == Type::Number(ElementType::F32) { digits.parse::<f32>().map(f64::from) } else { digits.parse() };
+    let refusal = || format!("{digits} is out of range for `{ty}`; for an infinity, write `{ty}::INFINITY`");
+    value.ok().filter(|value| value.is_finite()).map(Constant::Float).ok_or_else(refusal)
+}
+
+/// Refuses what rustc would.
+fn check(steps: &Steps, operation: &Operation, ty: Type) -> Result<(), String> {
+    let (Operation::Call(builtin, arguments), Type::Number(element)) = (operation, ty) else { return Ok(()) };
+    let constant = |id: Id| match steps[id].operation {
+        Operation::Constant(Constant::Integer(value)) => Some(value),
+        _ => None,
+    };
+    match (builtin.name, arguments.as_slice()) {
+        ("negate", _) if range(ty).is_some_and(|[least, _]| least == 0) => {
+            Err(format!("`{ty}` has no negative values; convert it with `as`, or subtract it from 0"))
+        }
+        ("divide" | "remainder", &[_, divisor]) if constant(divisor) == Some(0) => Err("this divides by zero".into()),
+        // The distance is the operand of a cast to `u32`.
+        ("shift_left" | "shift_right", &[_, distance]) => {
+            match steps[distance].operation.operands().first().copied().and_then(constant) {
+                Some(bits) if !(0..element.bits() as i128).contains(&bits) => {
+                    Err(format!("`{ty}` cannot be shifted by {bits} bits; use 0 to {}", element.bits() - 1))
+                }
+                _ => Ok(()),
+            }
+        }
+        _ => Ok(()),
+    }
+}
