@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use bytemuck::Zeroable;
-
 use crate::function::{Function, Launch};
 use crate::memory::{Allocation, storage_len};
 use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut, emulator, gpu};
@@ -78,7 +76,7 @@ impl Stream {
     /// Elements smaller than a byte stay packed.
     pub fn download<'a, T: Element>(&self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T::Storage>> {
         let from = from.into();
-        let mut storage = vec![T::Storage::zeroed(); storage_len::<T>(from.len())];
+        let mut storage = bytemuck::zeroed_vec(storage_len::<T>(from.len()));
         let from = from.operand("the source");
         from.device().expect(self.device.id(), from.name)?;
         let bytes = bytemuck::cast_slice_mut(&mut storage);

@@ -29,7 +29,13 @@ struct Mutant(LoadedGemm, Stream);
 impl Mutant {
     fn new<S: GemmSpec>(from: &str, to: &str) -> Self {
         let mut source = S::SOURCE.to_string();
-        for file in ["gemm/multistage.cuh", "gemm/warp_specialised.cuh", "gemm/epilogue.cuh"] {
+        for file in [
+            "gemm/multistage.cuh",
+            "gemm/warp_specialised.cuh",
+            "gemm/epilogue.cuh",
+            "gemm/epilogue_inputs.cuh",
+            "gemm/passage.cuh",
+        ] {
             let (name, text) = HEADERS.iter().find(|(name, _)| name.ends_with(file)).unwrap();
             let include = format!("#include \"{name}\"");
             source = source.replacen(&include, &text.replace("#pragma once", ""), 1).replace(&include, "");
@@ -99,13 +105,13 @@ fn a_wrong_swizzle_is_caught() {
 
 #[test]
 fn a_store_past_the_last_row_is_caught() {
-    let taller = "Store(Matrix<Output>{d_.data, d_.rows + 1, d_.columns, d_.stride},";
-    assert_error::<Multistage>("Store(d_,", taller, "out of bounds: it is at byte");
+    let taller = "Exit(Matrix<f32>{outcome.d.data, outcome.d.rows + 1, outcome.d.columns, outcome.d.stride},";
+    assert_error::<Multistage>("Exit(outcome.d,", taller, "out of bounds: it is at byte");
 }
 
 #[test]
 fn a_deadlock_is_caught() {
-    assert_error::<WarpSpecialised>("barrier_arrive(empty, lane)", "{}", "deadlock");
+    assert_error::<WarpSpecialised>("lane < Work<Plan>::SHARERS", "false", "deadlock");
 }
 
 #[test]

@@ -52,63 +52,83 @@ pub(crate) enum Placing {
     Unaligned,
 }
 
-/// A matrix on the host, with NaN in every gap and around it.
+/// Matrices on the host, with NaN in every gap and around them.
 struct Host<T> {
     memory: Vec<T>,
     start: usize,
     stride: usize,
+    batch_stride: usize,
 }
 
 impl<T: Float> Host<T> {
-    fn new<L: MatrixLayout>(extent: [usize; 2], placing: Placing, value: impl Fn(usize, usize) -> f32) -> Self {
-        let packed = L::packed_stride(extent);
+    fn new<L: MatrixLayout>(
+        [batches, rows, columns]: [usize; 3],
+        placing: Placing,
+        value: impl Fn(usize, usize, usize) -> f32,
+    ) -> Self {
+        let packed = L::packed_stride([rows, columns]);
         let (start, stride) = match placing {
             Placing::Packed => (0, packed),
             Placing::Aligned => (8, packed.next_multiple_of(8) + 8),
             Placing::Unaligned => (1, (packed + 1) | 1),
         };
-        let mut memory = vec![T::nearest(f32::NAN); start + L::capacity(extent, stride) + 8];
-        for (row, column) in (0..extent[0]).flat_map(|row| (0..extent[1]).map(move |column| (row, column))) {
-            memory[start + L::offset([row, column], stride)] = T::nearest(value(row, column));
+        let batch_stride = L::capacity([rows, columns], stride) + start;
+        let mut memory = vec![T::nearest(f32::NAN); start + batches * batch_stride + 8];
+        for index in 0..batches * rows * columns {
+            let (batch, row, column) = (index / columns / rows, index / columns % rows, index % columns);
+            memory[start + batch * batch_stride + L::offset([row, column], stride)] =
+                T::nearest(value(batch, row, column));
         }
-        Self { memory, start, stride }
+        Self { memory, start, stride, batch_stride }
     }
 }
 
-/// Runs one product, with A, B and D placed as given, and compares all of D's buffer.
-pub(crate) fn check<S: Subject>(
-    stream: &Stream,
-    kernel: &Kernel<S>,
-    name: &str,
-    [m, n, k]: [usize; 3],
-    placing: [Placing; 3],
-) {
+/// One product: its `[M, N, K]`, and how many batches A, B and D have and how they are placed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Case(pub(crate) [usize; 3], pub(crate) [usize; 3], pub(crate) [Placing; 3]);
+
+/// Runs a product and compares all of D's buffer.
+pub(crate) fn check<S: Subject>(stream: &Stream, kernel: &Kernel<S>, name: &str, case: Case) {
+    let Case([m, n, k], batches, placing) = case;
     let mut random = fastrand::Rng::with_seed((m * 31 + n * 7 + k) as u64);
-    let [rows, columns] = [m, n].map(|lines| (0..lines * k).map(|_| random.i32(-8..=8)).collect::<Vec<_>>());
-    let a = Host::<S::Input>::new::<S::A>([m, k], placing[0], |row, step| rows[row * k + step] as f32);
-    let b = Host::<S::Input>::new::<S::B>([k, n], placing[1], |step, column| columns[column * k + step] as f32);
-    let poisoned = Host::<S::Output>::new::<S::D>([m, n], placing[2], |_, _| f32::NAN);
-    let expected = Host::<S::Output>::new::<S::D>([m, n], placing[2], |row, column| {
-        rows[row * k..][..k].iter().zip(&columns[column * k..][..k]).map(|(a, b)| a * b).sum::<i32>() as f32
+    let mut lines = |count| (0..count).map(|_| (0..k).map(|_| random.i32(-8..=8)).collect()).collect::<Vec<Vec<_>>>();
+    let (rows, columns) = (lines(batches[0] * m), lines(batches[1] * n));
+    let (row, column) = (|batch, i| &rows[batch % batches[0] * m + i], |batch, j| &columns[batch % batches[1] * n + j]);
+    let a = Host::<S::Input>::new::<S::A>([batches[0], m, k], placing[0], |batch, i, step| row(batch, i)[step] as f32);
+    let b =
+        Host::<S::Input>::new::<S::B>([batches[1], k, n], placing[1], |batch, step, j| column(batch, j)[step] as f32);
+    let poisoned = Host::<S::Output>::new::<S::D>([batches[2], m, n], placing[2], |_, _, _| f32::NAN);
+    let expected = Host::<S::Output>::new::<S::D>([batches[2], m, n], placing[2], |batch, i, j| {
+        dot(row(batch, i), column(batch, j)) as f32
     });
 
     let run = || {
         let (on_a, on_b, mut on_d) =
             (stream.upload(&a.memory)?, stream.upload(&b.memory)?, stream.upload(&poisoned.memory)?);
+        let d = &poisoned;
         let arguments = S::arguments(
-            on_a.slice(a.start..)?.strided_matrix(m, k, a.stride)?,
-            on_b.slice(b.start..)?.strided_matrix(k, n, b.stride)?,
-            on_d.slice_mut(poisoned.start..)?.strided_matrix_mut(m, n, poisoned.stride)?,
+            on_a.slice(a.start..)?.strided_matrices(batches[0], m, k, a.stride, a.batch_stride)?,
+            on_b.slice(b.start..)?.strided_matrices(batches[1], k, n, b.stride, b.batch_stride)?,
+            on_d.slice_mut(d.start..)?.strided_matrices_mut(batches[2], m, n, d.stride, d.batch_stride)?,
         );
         kernel.launch(stream, arguments)?;
         stream.download(&on_d)
     };
-    let case = format!("{name}, {m}x{n}x{k}, {placing:?}");
-    let found = run().unwrap_or_else(|error| panic!("{case}: {error}"));
+    let found = run().unwrap_or_else(|error| panic!("{name}, {case:?}: {error}"));
     for (index, (found, expected)) in found.into_iter().zip(expected.memory).enumerate() {
         let (found, expected): (f32, f32) = (found.into(), expected.into());
-        assert!(found == expected || found.is_nan() && expected.is_nan(), "{case}: {found} for {expected} at {index}");
+        let is_right = found == expected || found.is_nan() && expected.is_nan();
+        assert!(is_right, "{name}, {case:?}: {found} for {expected} at {index}");
     }
+}
+
+/// Tests are not optimised, and this loop is then several times quicker than one of iterators.
+fn dot(mut left: &[i32], mut right: &[i32]) -> i32 {
+    let mut sum = 0;
+    while let ([a, more_left @ ..], [b, more_right @ ..]) = (left, right) {
+        (sum, left, right) = (sum + *a * *b, more_left, more_right);
+    }
+    sum
 }
 
 /// Takes every candidate on `device` through the sizes at which its own tiles, stages and alignment could go wrong.
@@ -118,21 +138,29 @@ pub(crate) fn check_every_candidate<S: Subject>(device: &Device) {
     for (candidate, kernel) in each_candidate(&Kernel::<S>::load(device).unwrap()) {
         let ([m, n, k], [down, across]) = (candidate.tile, candidate.cluster);
         let factors = if candidate.loads == Loads::Elements { Unaligned } else { Aligned };
+        let (one, splits) = ([1; 3], candidate.most_splits);
         let cases = [
-            ([m, n, k], [Packed; 3]),
-            ([1, 1, 1], [factors, factors, Packed]),
-            // Round the ring of stages, with every edge ragged.
-            ([m + 3, n / 2 + 5, 9 * k + 7], [factors, Aligned, Aligned]),
-            ([m / 2 + 1, n + 9, 2 * k + 8], [Aligned, factors, Unaligned]),
+            Case([m, n, splits * k], one, [Packed; 3]),
+            Case([1, 1, 1], one, [factors, factors, Packed]),
+            // Round the ring of stages, with every edge ragged, and with less of K in the last block of a split.
+            Case(
+                [m + 3, n / 2 + 5, (9usize.next_multiple_of(splits) + splits - 1) * k - 1],
+                one,
+                [factors, Aligned, Aligned],
+            ),
+            Case([m / 2 + 1, n + 9, 2 * splits * k - 8], one, [Aligned, factors, Unaligned]),
             // On the emulator's few multiprocessors, a block that stays resident takes several tiles.
-            ([2 * m * down + 1, n * across + 1, k + 3], [factors, factors, Aligned]),
-            ([m + 1, 3, 0], [Aligned; 3]),
-            ([0, 5, 8], [Aligned; 3]),
-            ([5, 0, 8], [Aligned; 3]),
+            Case([2 * m * down + 1, n * across + 1, k + 3], one, [factors, factors, Aligned]),
+            Case([9, n + 8, splits * k], [3, 3, 3], [factors, Aligned, Aligned]),
+            Case([m + 1, 7, splits * k], [1, 2, 2], [Aligned, factors, Unaligned]),
+            Case([5, 8, splits * k], [2, 1, 2], [factors, factors, Packed]),
+            Case([m + 1, 3, 0], one, [Aligned; 3]),
+            Case([0, 5, 8], one, [Aligned; 3]),
+            Case([5, 0, 8], one, [Aligned; 3]),
+            Case([5, 5, 8], [0, 1, 0], [Aligned; 3]),
         ];
-        for (shape, placing) in cases {
-            check(&stream, &kernel, candidate.entry, shape, placing);
-        }
+        let name = format!("{} in {splits} splits", candidate.entry);
+        cases.into_iter().for_each(|case| check(&stream, &kernel, &name, case));
     }
 }
 

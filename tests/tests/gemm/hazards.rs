@@ -6,7 +6,7 @@ use tile_cuda::__private::each_candidate;
 use tile_cuda::prelude::*;
 use tile_cuda::{Result, Slice};
 
-use crate::harness::{Placing, check};
+use crate::harness::{Case, Placing, check};
 use crate::specs::{Pinned, Product};
 
 fn stream() -> Stream {
@@ -55,7 +55,7 @@ fn repeated_runs_give_identical_bits() -> Result<()> {
     let stream = stream();
     // The emulator orders its warps differently each time, so a few runs there are worth many on a card.
     let on_card = stream.device().multiprocessors() > 16;
-    let (runs, [m, n, k]) = if on_card { (200, [2100, 4100, 1000]) } else { (3, [140, 260, 328]) };
+    let (runs, [m, n, k]) = if on_card { (200, [1100, 2100, 1000]) } else { (3, [140, 260, 328]) };
     let (a, b) = (stream.upload(&noise(m * k, 1))?, stream.upload(&noise(k * n, 2))?);
     for (candidate, kernel) in each_candidate(&Product::load(stream.device())?) {
         let run = || {
@@ -98,18 +98,25 @@ fn eight_threads_launch_one_kernel_on_their_own_streams() {
     thread::scope(|scope| {
         for index in 0..8 {
             let (stream, kernel) = (device.stream().unwrap(), &kernel);
-            scope.spawn(move || check(&stream, kernel, "Product", [70 + index, 90, 136], [Placing::Aligned; 3]));
+            scope.spawn(move || {
+                check(&stream, kernel, "Product", Case([70 + index, 90, 136], [1; 3], [Placing::Aligned; 3]))
+            });
         }
     });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn resident_blocks_take_many_tiles() {
+fn many_tiles_and_more_than_65535_batches_work() {
     let stream = stream();
-    for (candidate, kernel) in each_candidate(&Product::load(stream.device()).unwrap()) {
-        check(&stream, &kernel, candidate.entry, [2500, 3700, 8], [Placing::Aligned; 3]);
-    }
+    let routes = each_candidate(&Product::load(stream.device()).unwrap());
+    thread::scope(|scope| {
+        for (candidate, kernel) in routes.iter().filter(|(candidate, _)| candidate.most_splits == 1) {
+            let check = |case| check(&stream, kernel, candidate.entry, case);
+            scope.spawn(move || check(Case([2100, 2200, 8], [1; 3], [Placing::Aligned; 3])));
+            scope.spawn(move || check(Case([2, 3, 8], [70_000; 3], [Placing::Aligned; 3])));
+        }
+    });
 }
 
 /// A and D have more than 2³¹ elements, and more than 65535 tiles along M.

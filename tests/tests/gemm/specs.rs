@@ -55,7 +55,7 @@ subjects! {
         threadblock_shape: [96, 48, 48], warp_shape: [48, 24, 48], architectures: [sm_90a],
     }
     mma_rcc: MmaRcc(f16, RowMajor, ColumnMajor -> f32, ColumnMajor) {
-        threadblock_shape: [96, 32, 16], warp_shape: [32, 16, 16], stages: 2, architectures: [sm_90a],
+        threadblock_shape: [96, 32, 48], warp_shape: [32, 16, 16], stages: 2, architectures: [sm_90a],
     }
     mma_crr: MmaCrr(bf16, ColumnMajor, RowMajor -> f16, RowMajor) {
         threadblock_shape: [192, 64, 32], warp_shape: [48, 32, 32], operator_shape: [16, 8, 8], architectures: [sm_90a],

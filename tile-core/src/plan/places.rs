@@ -50,6 +50,11 @@ impl Places {
         if exchange { Self { axes: [self.axes[1], self.axes[0]] } } else { *self }
     }
 
+    /// With the second coordinate always 0.
+    pub const fn first_axis_only(&self) -> Self {
+        Self { axes: [self.axes[0], crate::proven(Layout::new(&[(self.count(), 0)]))] }
+    }
+
     /// How many places there are.
     pub const fn count(&self) -> usize {
         self.axes[0].size()

@@ -34,7 +34,7 @@ impl Tiling {
     pub const fn check_divides(&self, axis: usize) -> Result<(), Violation> {
         let (block, warp, operator) = (self.threadblock[axis], self.warp[axis], self.operator.shape()[axis]);
         attempt!(Self::check_multiple(axis, ("warp_shape", warp), ("operator_shape", operator)));
-        if axis == 2 {
+        if axis == 2 && self.is_warp_specialised() {
             attempt!(Self::check_same_depth(block, warp));
         }
         Self::check_multiple(axis, ("threadblock_shape", block), ("warp_shape", warp))
@@ -89,9 +89,10 @@ impl Tiling {
         [self.warp[0] / shape[0], self.warp[1] / shape[1], self.warp[2] / shape[2]]
     }
 
-    /// How many warps, or warpgroups, lie along m and n.
-    pub const fn warps(&self) -> [usize; 2] {
-        [self.threadblock[0] / self.warp[0], self.threadblock[1] / self.warp[1]]
+    /// How many warps, or warpgroups, lie along each side.
+    pub const fn warps(&self) -> [usize; 3] {
+        let (block, warp) = (self.threadblock, self.warp);
+        [block[0] / warp[0], block[1] / warp[1], block[2] / warp[2]]
     }
 
     /// The `[row, column]` in its cluster of the block of each rank.
@@ -101,7 +102,8 @@ impl Tiling {
 
     /// The threads that multiply.
     pub const fn multiplying_threads(&self) -> usize {
-        self.warps()[0] * self.warps()[1] * self.operator.threads()
+        let [down, across, deep] = self.warps();
+        (down * across * deep).saturating_mul(self.operator.threads())
     }
 
     /// The threads of a block. With `wgmma`, one more warpgroup loads.
@@ -144,13 +146,13 @@ impl Tiling {
 
     /// Proves that a block's threads, and then its registers, fit. The shapes divide.
     pub const fn check_threads(&self) -> Result<(), Violation> {
-        let ([down, across], threads) = (self.warps(), self.threads());
+        let ([down, across, deep], threads) = (self.warps(), self.threads());
         require!(
             threads <= Capabilities::THREADS,
             "threadblock_shape",
-            "{} by {} {name} make a block of {} threads, but at most {} fit; use a smaller threadblock_shape or a \
+            "{} by {} by {} {name} make a block of {} threads, but at most {} fit; use a smaller threadblock_shape or a \
              larger warp_shape",
-            down, across, threads, Capabilities::THREADS;
+            down, across, deep, threads, Capabilities::THREADS;
             if self.is_warp_specialised() { "warpgroups and one that loads" } else { "warps" }
         );
         let (needed, granted) = (self.needed_registers(), self.granted_registers().0);

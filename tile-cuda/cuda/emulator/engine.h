@@ -58,6 +58,7 @@ void* shared_to_generic(u32 address);
 u32 generic_to_shared(const void* pointer);
 void load_shared(void* value, u32 address, u32 bytes, u32 alignment);
 void store_shared(u32 address, const void* value, u32 bytes, u32 alignment);
+void store_to_peer(u32 address, u32 rank, const void* value, u32 bytes);
 void load_global(void* value, const void* address, u32 bytes, u32 alignment);
 void store_global(void* address, const void* value, u32 bytes, u32 alignment);
 // Returns what the 2, 4 or 8 bytes held before.

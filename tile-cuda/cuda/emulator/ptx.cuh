@@ -122,6 +122,11 @@ using engine::cluster_sync;
 
 inline void fence_barrier_init() {}
 
+template <class T>
+void store_to_peer(SharedAddress address, u32 rank, const T& value) {
+    engine::store_to_peer(address, rank, &value, sizeof(T));
+}
+
 // ---- The tensor memory accelerator.
 
 inline void prefetch_tensor_map(const TensorMap& map) { engine::check_tensor_map(&map); }
@@ -148,6 +153,7 @@ void wgmma_wait() {
 }
 
 inline void pin_register(f32&) {}
+inline void pin_register(u32&) {}
 
 template <int REGISTERS>
 void release_registers() {

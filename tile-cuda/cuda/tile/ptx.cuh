@@ -202,6 +202,17 @@ TILE_DEVICE void cluster_sync() {
     asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
+// Stores 16 bytes at the same address in block `rank` of the cluster.
+template <class T>
+TILE_DEVICE void store_to_peer(SharedAddress address, u32 rank, const T& value) {
+    u32 words[4];
+    static_assert(sizeof(T) == sizeof(words));
+    memcpy(words, &value, sizeof(words));
+    asm volatile("{\n.reg .b32 remote;\nmapa.shared::cluster.u32 remote, %0, %1;\n"
+                 "st.shared::cluster.v4.b32 [remote], {%2, %3, %4, %5};\n}"
+                 :: "r"(address), "r"(rank), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+}
+
 // ---- Barriers in shared memory, of 8 bytes each.
 
 TILE_DEVICE void barrier_init(SharedAddress barrier, u32 arrivals) {
@@ -264,8 +275,9 @@ TILE_DEVICE void wgmma_wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(PENDING) : "memory");
 }
 
-// Keeps the compiler from moving a use of an accumulator across a fence or a wait.
+// Keeps the compiler from moving the making or the use of a value across a fence or a wait.
 TILE_DEVICE void pin_register(f32& value) { asm volatile("" : "+f"(value) :: "memory"); }
+TILE_DEVICE void pin_register(u32& value) { asm volatile("" : "+r"(value) :: "memory"); }
 
 template <int REGISTERS>
 TILE_DEVICE void release_registers() {

@@ -1,91 +1,33 @@
-//! Which candidate a problem gets.
+//! Which route a problem gets: the one that a simple model of the card expects to be quickest.
 
-use std::sync::Arc;
+use super::problem::Problem;
+use super::{Loads, Route};
 
-use tile_core::__private::Order;
+/// A multiprocessor's multiply-adds in a cycle.
+const WGMMA_RATE: f64 = 2048.0;
+const MMA_RATE: f64 = 1100.0;
+/// The bytes that a multiprocessor takes from L2 in a cycle.
+const LOAD_RATE: f64 = 48.0;
+/// The results that it stores in a cycle.
+const STORE_RATE: f64 = 16.0;
+/// The cycles that gathering a split of K takes, beside moving the sums.
+const SPLIT_CYCLES: f64 = 1500.0;
 
-use super::inputs::{GemmInput, Inputs};
-use super::{GemmCandidate, Loaded, Loads};
-use crate::memory::RawMatrix;
-use crate::{ElementType, Error, Result};
-
-/// Vector loads and the TMA both need lines that start on a multiple of this.
-const ALIGNMENT_BYTES: u64 = 16;
-/// The TMA's coordinates are signed 32-bit numbers, and a cluster's tile may reach past the matrix.
-const MAX_TMA_EXTENT: i64 = 1 << 30;
-const MAX_TMA_STRIDE_BYTES: u64 = (1 << 40) - 1;
-/// The most blocks in a grid, and the most steps of K.
-const MAX_COUNT: u128 = i32::MAX as u128;
-
-/// One launch's matrices, whose sizes agree.
-pub(super) struct Problem {
-    pub(super) input: ElementType,
-    pub(super) factors: [(RawMatrix, Order); 2],
-    pub(super) d: RawMatrix,
-    pub(super) inputs: Inputs,
+/// The quickest route that can take the problem. Any other is quicker than one that loads elements.
+pub(super) fn choose<'a>(problem: &Problem, routes: &'a [Route]) -> Option<&'a Route> {
+    let able = routes.iter().filter(|route| problem.suits(route));
+    able.min_by_key(|route| (route.candidate.loads == Loads::Elements, cycles(problem, route) as u64))
 }
 
-impl Problem {
-    pub(super) fn new(
-        input: ElementType,
-        factors: [(RawMatrix, Order); 2],
-        d: RawMatrix,
-        inputs: &[GemmInput<'_>],
-    ) -> Result<Self> {
-        let [(a, _), (b, _)] = factors;
-        let size = |matrix: RawMatrix| format!("{}x{}", matrix.rows, matrix.columns);
-        if b.rows != a.columns {
-            let message = format!("`b` is {}, but `a` is {}, so `b` must have {} rows", size(b), size(a), a.columns);
-            return Err(Error::argument(message));
-        }
-        if [d.rows, d.columns] != [a.rows, b.columns] {
-            let product = format!("`a` ({}) times `b` ({}) is {}x{}", size(a), size(b), a.rows, b.columns);
-            return Err(Error::argument(format!("`d` is {}, but {product}", size(d))));
-        }
-        Ok(Self { input, factors, d, inputs: Inputs::new(inputs, d)? })
-    }
-
-    /// The quickest candidate that can take it. Any other is quicker than one that loads elements.
-    pub(super) fn choose<'a>(&self, candidates: &'a [Arc<Loaded>]) -> Option<&'a Loaded> {
-        let able = candidates.iter().map(|loaded| &**loaded).filter(|loaded| self.suits(&loaded.candidate));
-        able.min_by_key(|loaded| (loaded.candidate.loads == Loads::Elements, self.cost(loaded)))
-    }
-
-    /// How many of a candidate's clusters lie along M and N, and how many steps it takes along K.
-    pub(super) fn tiles(&self, candidate: &GemmCandidate) -> [usize; 3] {
-        let ([m, n, k], [down, across]) = (candidate.tile, candidate.cluster);
-        let count = |extent: i64, tile: usize| (extent as usize).div_ceil(tile);
-        [count(self.d.rows, m * down), count(self.d.columns, n * across), count(self.depth(), k)]
-    }
-
-    pub(super) fn stride_bytes(&self, matrix: &RawMatrix) -> u64 {
-        (matrix.stride as u64).saturating_mul(self.input.bits() as u64 / 8)
-    }
-
-    fn depth(&self) -> i64 {
-        self.factors[0].0.columns
-    }
-
-    fn suits(&self, candidate: &GemmCandidate) -> bool {
-        let [down, across, steps] = self.tiles(candidate).map(|count| count as u128);
-        let is_aligned = |matrix: &RawMatrix| (matrix.data | self.stride_bytes(matrix)).is_multiple_of(ALIGNMENT_BYTES);
-        let is_tensor = |matrix: &RawMatrix| {
-            [matrix.rows, matrix.columns].iter().all(|extent| (1..=MAX_TMA_EXTENT).contains(extent))
-                && (1..=MAX_TMA_STRIDE_BYTES).contains(&self.stride_bytes(matrix))
-        };
-        let can_load = |(matrix, _): &(RawMatrix, Order)| match candidate.loads {
-            Loads::Elements => true,
-            Loads::Vectors => is_aligned(matrix),
-            Loads::Boxes(_) => is_aligned(matrix) && is_tensor(matrix),
-        };
-        down * across <= MAX_COUNT && steps <= MAX_COUNT && self.factors.iter().all(can_load)
-    }
-
-    /// The time of the busiest multiprocessor for each step of K, in multiply-adds.
-    fn cost(&self, loaded: &Loaded) -> usize {
-        /// What loading an element costs, in multiply-adds, where that is not hidden.
-        const LOAD_COST: usize = 48;
-        let ([down, across, _], [m, n, _]) = (self.tiles(&loaded.candidate), loaded.candidate.tile);
-        (down * across).div_ceil(loaded.side_by_side) * (m * n + LOAD_COST * (m + n))
-    }
+/// The time of the busiest multiprocessor.
+fn cycles(problem: &Problem, route: &Route) -> f64 {
+    let ([m, n, k], [rows, columns, _]) = (route.candidate.tile, problem.shape());
+    let waves = problem.tile_count(&route.candidate).div_ceil(route.side_by_side) as f64;
+    let stages = problem.tiles(&route.candidate)[2].div_ceil(route.splits) as f64;
+    let rate = if matches!(route.candidate.loads, Loads::Boxes(_)) { WGMMA_RATE } else { MMA_RATE };
+    let multiplying = (m * n * k) as f64 / rate;
+    let loading = problem.bytes(((m.min(rows) + n.min(columns)) * k) as i64) as f64 / LOAD_RATE;
+    let storing = (m.min(rows) * n.min(columns)) as f64 / STORE_RATE;
+    let splitting = if route.splits > 1 { SPLIT_CYCLES + (m * n) as f64 / 8.0 } else { 0.0 };
+    waves * (stages * multiplying.hypot(loading) + splitting) + storing
 }

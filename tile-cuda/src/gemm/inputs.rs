@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::problem::expect_batches;
 use crate::memory::{Operand, RawMatrix};
 use crate::{Element, Error, Matrix, MatrixLayout, Result, Slice};
 
@@ -134,10 +135,5 @@ fn expect_like(name: &str, matrix: RawMatrix, d: RawMatrix) -> Result<()> {
         let message = format!("`{name}` is {}x{}, but `d` is {}x{}", matrix.rows, matrix.columns, d.rows, d.columns);
         return Err(Error::argument(message));
     }
-    if ![1, d.batches].contains(&matrix.batches) {
-        let (own, all) = (matrix.batches, d.batches);
-        let message = format!("`{name}` has {own} batches, but `d` has {all}; give it as many, or one for them all");
-        return Err(Error::argument(message));
-    }
-    Ok(())
+    expect_batches(name, matrix, d)
 }

@@ -3,14 +3,16 @@
 mod choice;
 mod inputs;
 mod parameters;
+mod problem;
+mod route;
 
 use std::sync::Arc;
 use std::thread;
 
-use self::choice::Problem;
 pub use self::inputs::GemmInput;
 use self::inputs::Operands;
-use crate::function::{Function, Source};
+use self::problem::Problem;
+use self::route::Route;
 use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
 use crate::{Result, Stream};
 
@@ -30,6 +32,7 @@ pub struct GemmCandidate {
     pub entry: &'static str,
     pub tile: [usize; 3],
     pub cluster: [usize; 2],
+    pub most_splits: usize,
     pub threads: usize,
     pub shared_bytes: usize,
     pub loads: Loads,
@@ -50,16 +53,7 @@ pub enum Loads {
 pub struct LoadedGemm {
     name: &'static str,
     device: Device,
-    candidates: Vec<Arc<Loaded>>,
-}
-
-struct Loaded {
-    candidate: GemmCandidate,
-    function: Function,
-    /// How many of its clusters, or lone blocks, the device runs at once.
-    resident: usize,
-    /// How many of those have multiprocessors of their own.
-    side_by_side: usize,
+    routes: Vec<Route>,
 }
 
 impl LoadedGemm {
@@ -75,15 +69,17 @@ impl LoadedGemm {
             candidates.iter().enumerate().filter(|(_, candidate)| candidate.architectures.contains(&architecture));
         // Each takes about a second to compile, so they go side by side.
         let loaded: Result<Vec<_>> = thread::scope(|scope| {
-            let load = |(number, candidate)| scope.spawn(move || Loaded::new(device, name, source, number, candidate));
+            let load = |(number, candidate)| {
+                scope.spawn(move || Route::all_of(device, name, &candidate_source(source, number), candidate))
+            };
             let loading: Vec<_> = planned.map(load).collect();
             loading
                 .into_iter()
                 .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
                 .collect()
         });
-        let loaded = loaded?;
-        if loaded.is_empty() {
+        let routes = loaded?.concat();
+        if routes.is_empty() {
             let fits =
                 |other: &&Architecture| candidates.iter().any(|candidate| candidate.architectures.contains(other));
             let fitting: Vec<_> = Architecture::ALL.iter().filter(fits).map(|other| other.name()).collect();
@@ -94,7 +90,7 @@ impl LoadedGemm {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        Ok(Self { name, device: device.clone(), candidates: loaded })
+        Ok(Self { name, device: device.clone(), routes })
     }
 
     /// D = epilogue(A B, inputs). The types are those of the spec.
@@ -115,7 +111,7 @@ impl LoadedGemm {
     ) -> Result<()> {
         let problem = Problem::new(Input::TYPE, [(a.raw(), A::ORDER), (b.raw(), B::ORDER)], d.raw(), &inputs);
         let problem = problem.map_err(|error| error.about(self.name))?;
-        let Some(chosen) = problem.choose(&self.candidates) else {
+        let Some(chosen) = choice::choose(&problem, &self.routes) else {
             let message =
                 format!("{}: `d` is {}x{}, which is more tiles than a grid holds", self.name, d.rows(), d.columns());
             return Err(Error::argument(message));
@@ -130,35 +126,20 @@ impl LoadedGemm {
     }
 }
 
-impl Loaded {
-    fn new(device: &Device, name: &str, source: &str, number: usize, candidate: &GemmCandidate) -> Result<Arc<Self>> {
-        let text = candidate_source(source, number);
-        let source = Source { name, text: &text, entry: candidate.entry, shared_bytes: candidate.shared_bytes };
-        let function = device.load(&source)?;
-        let blocks = candidate.cluster[0] * candidate.cluster[1];
-        let resident = function.resident_clusters(candidate.threads as u32, blocks as u32)?;
-        if resident == 0 {
-            let message =
-                format!("{name}: this device has no room for a cluster of {blocks} blocks of {}", candidate.entry);
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-        let side_by_side = (device.multiprocessors() / blocks).clamp(1, resident);
-        Ok(Arc::new(Self { candidate: *candidate, function, resident, side_by_side }))
-    }
-}
-
 /// The text that compiles only one candidate of `source`.
 pub fn candidate_source(source: &str, number: usize) -> String {
     format!("#define TILE_CANDIDATE {number}\n{source}")
 }
 
-/// For each candidate, a kernel that takes it whenever the problem allows, so that a test can reach them all.
+/// For each candidate and each split of K, a kernel that takes it whenever the problem allows, so that a test can reach
+/// them all.
 pub fn each_candidate<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) -> Vec<(GemmCandidate, Kernel<S>)> {
-    let LoadedGemm { name, device, candidates } = &*kernel.loaded;
-    let narrowed = |first: &Arc<Loaded>| {
-        let fallback = candidates.iter().filter(|other| other.candidate.loads == Loads::Elements);
-        let candidates = [first].into_iter().chain(fallback).cloned().collect();
-        (first.candidate, Kernel { loaded: Arc::new(LoadedGemm { name, device: device.clone(), candidates }) })
+    let LoadedGemm { name, device, routes } = &*kernel.loaded;
+    let narrowed = |first: &Route| {
+        let fallback = routes.iter().filter(|other| other.candidate.loads == Loads::Elements);
+        let loaded =
+            LoadedGemm { name, device: device.clone(), routes: [first].into_iter().chain(fallback).cloned().collect() };
+        (GemmCandidate { most_splits: first.splits, ..first.candidate }, Kernel { loaded: Arc::new(loaded) })
     };
-    candidates.iter().map(narrowed).collect()
+    routes.iter().map(narrowed).collect()
 }

@@ -3,8 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 use tile_core::__private::Order;
 
-use super::choice::Problem;
-use super::{Loaded, Loads};
+use super::inputs::Inputs;
+use super::problem::Problem;
+use super::{Loads, Route};
 use crate::function::Launch;
 use crate::memory::{Operand, RawMatrix};
 use crate::tensor_map::{TensorMap, TensorMapSpec};
@@ -14,10 +15,21 @@ use crate::{Device, Result};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct TileGrid {
+    count: u32,
     rows: u32,
     columns: u32,
     band: u32,
     depth: u32,
+    block_depth: u32,
+}
+
+/// The twin of `tile::detail::Outcome`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Outcome {
+    d: RawMatrix,
+    inputs: Inputs,
+    grid: TileGrid,
 }
 
 /// The twin of `tile::detail::MultistageParameters`.
@@ -25,8 +37,7 @@ struct TileGrid {
 #[repr(C)]
 struct Multistage {
     factors: [RawMatrix; 2],
-    d: RawMatrix,
-    grid: TileGrid,
+    outcome: Outcome,
 }
 
 /// The twin of `tile::detail::WarpSpecialisedParameters`.
@@ -34,51 +45,60 @@ struct Multistage {
 #[repr(C)]
 struct WarpSpecialised {
     factors: [TensorMap; 2],
-    d: RawMatrix,
-    grid: TileGrid,
-    padding: [u64; 8],
+    batched: [u32; 2],
+    outcome: Outcome,
+    padding: [u64; 6],
 }
 
-/// Calls `enqueue` with the launch of a candidate that suits the problem.
+/// Calls `enqueue` with the launch of a route that suits the problem.
 pub(super) fn with_launch(
     device: &Device,
-    loaded: &Loaded,
+    route: &Route,
     problem: &Problem,
     operands: &[Operand<'_>],
     enqueue: impl FnOnce(&Launch<'_>) -> Result<()>,
 ) -> Result<()> {
-    let (candidate, grid) = (&loaded.candidate, tile_grid(loaded, problem));
-    let (tiles, cluster) = (grid.rows * grid.columns, (candidate.cluster[0] * candidate.cluster[1]) as u32);
-    let launch = |blocks, overlap_previous, parameters: &[u8]| {
-        let threads = candidate.threads as u32;
-        enqueue(&Launch { blocks: [blocks, 1, 1], threads, cluster, overlap_previous, parameters, operands })
+    let (grid, factors) = (tile_grid(route, problem), problem.factors.map(|(matrix, _)| matrix));
+    let outcome = Outcome { d: problem.d, inputs: problem.inputs, grid };
+    let (threads, cluster) = (route.candidate.threads as u32, route.cluster_blocks() as u32);
+    let launch = |blocks, parameters: &[u8]| {
+        enqueue(&Launch { blocks, threads, cluster, overlap_previous: true, parameters, operands })
     };
-    let Loads::Boxes(boxes) = candidate.loads else {
-        let parameters = Multistage { factors: problem.factors.map(|(matrix, _)| matrix), d: problem.d, grid };
-        return launch(tiles, false, bytemuck::bytes_of(&parameters));
+    let Loads::Boxes(boxes) = route.candidate.loads else {
+        return launch([grid.count, 1, 1], bytemuck::bytes_of(&Multistage { factors, outcome }));
     };
     let map = |factor: usize| device.encode_tensor_map(&tensor(problem, problem.factors[factor], boxes[factor]));
-    let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], d: problem.d, grid, padding: [0; 8] };
-    launch(tiles.min(loaded.resident as u32) * cluster, true, bytemuck::bytes_of(&parameters))
+    let batched = factors.map(|matrix| u32::from(matrix.batch_stride != 0));
+    let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], batched, outcome, padding: [0; 6] };
+    // A cluster that splits K takes one tile; any other stays for more.
+    let clusters = if route.splits > 1 { grid.count } else { grid.count.min(route.resident as u32) };
+    launch([cluster, clusters, 1], bytemuck::bytes_of(&parameters))
 }
 
-fn tile_grid(loaded: &Loaded, problem: &Problem) -> TileGrid {
-    let (candidate, [rows, columns, depth]) = (&loaded.candidate, problem.tiles(&loaded.candidate));
+fn tile_grid(route: &Route, problem: &Problem) -> TileGrid {
+    let (candidate, [rows, columns, depth]) = (&route.candidate, problem.tiles(&route.candidate));
     // The tiles in flight read the least when together they make a square.
     let [height, width] = [0, 1].map(|axis| candidate.tile[axis] * candidate.cluster[axis]);
-    let band = (loaded.resident * width / height).isqrt().clamp(1, rows.max(1));
-    TileGrid { rows: rows as u32, columns: columns as u32, band: band as u32, depth: depth as u32 }
+    let band = (route.resident * width / height).isqrt().clamp(1, rows.max(1));
+    let [count, rows, columns, band, depth, block_depth] =
+        [problem.tile_count(candidate), rows, columns, band, depth, depth.div_ceil(route.splits)]
+            .map(|count| count as u32);
+    TileGrid { count, rows, columns, band, depth, block_depth }
 }
 
 fn tensor(problem: &Problem, (matrix, order): (RawMatrix, Order), [width, height]: [usize; 2]) -> TensorMapSpec {
-    let (element_bits, stride) = (problem.input.bits(), problem.stride_bytes(&matrix));
+    let (element_bits, stride) = (problem.input.bits(), problem.bytes(matrix.stride));
     let [length, lines] = order.lines([matrix.rows as usize, matrix.columns as usize]);
     let line_bytes = (width * element_bits / 8) as u32;
+    let (batches, batch_stride) = match matrix.batch_stride {
+        0 => (1, stride),
+        elements => (matrix.batches as u64, problem.bytes(elements)),
+    };
     TensorMapSpec {
         address: matrix.data,
         element_bits,
-        extent: [length as u64, lines as u64, 1],
-        stride_bytes: [stride, stride],
+        extent: [length as u64, lines as u64, batches],
+        stride_bytes: [stride, batch_stride],
         box_extent: [width as u32, height as u32, 1],
         swizzle_bytes: if line_bytes > 16 { line_bytes } else { 0 },
     }

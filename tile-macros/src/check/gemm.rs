@@ -78,20 +78,23 @@ fn candidate(candidate: &Candidate) -> Result<(), Violation> {
     operand(&candidate.a)?;
     operand(&candidate.b)?;
     let (epilogue, tiling) = (&candidate.epilogue, candidate.tiling());
-    let chunk = epilogue.order.orient(epilogue.gather.shape);
+    let chunk = epilogue.output.order.orient(epilogue.output.gather.shape);
     let block = [tiling.threadblock[0], tiling.threadblock[1]];
     epilogue.chunks.then(&epilogue.warps)?.check_covers(chunk, block, "warp_shape")?;
-    [&epilogue.scatter, &epilogue.gather].into_iter().try_for_each(|map| {
-        map.check()?;
-        access(&epilogue.staging, map)
-    })
+    for passage in epilogue.passages() {
+        passage.maps().iter().try_for_each(|map| whole_access(&passage.staging, map))?;
+    }
+    for vector in epilogue.vectors() {
+        whole_access(&vector.line, &vector.fill)?;
+        access(&vector.line, &vector.read)?;
+    }
+    candidate.partial.iter().try_for_each(|partial| whole_access(&partial.slot, &partial.map))
 }
 
 fn operand(OperandPlan { shared, feed, .. }: &OperandPlan) -> Result<(), Violation> {
     match feed {
         Feed::Threads { copy, fetch } => {
-            copy.check()?;
-            access(shared, copy)?;
+            whole_access(shared, copy)?;
             access(shared, &fetch.lines)
         }
         Feed::Hardware { boxes, descriptor, operands, .. } => {
@@ -100,6 +103,11 @@ fn operand(OperandPlan { shared, feed, .. }: &OperandPlan) -> Result<(), Violati
             descriptor.check(shared, &operands.accesses.then(&operands.threads)?)
         }
     }
+}
+
+fn whole_access(tile: &SharedTilePlan, map: &ThreadMapPlan) -> Result<(), Violation> {
+    map.check()?;
+    access(tile, map)
 }
 
 fn access(tile: &SharedTilePlan, map: &ThreadMapPlan) -> Result<(), Violation> {

@@ -137,6 +137,14 @@ void store_shared(u32 address, const void* value, u32 bytes, u32 alignment) {
     std::memcpy(running->block->at(address), value, bytes);
 }
 
+void store_to_peer(u32 address, u32 rank, const void* value, u32 bytes) {
+    sometimes_yield();
+    check_shared("a store to a peer", address, bytes, bytes);
+    Block& block = peer("a store to a peer", rank);
+    note_write("a store to a peer", block, address, bytes);
+    std::memcpy(block.at(address), value, bytes);
+}
+
 void load_global(void* value, const void* address, u32 bytes, u32 alignment) {
     check_pointer("a load", address, bytes, alignment, Access::READ);
     std::memcpy(value, address, bytes);

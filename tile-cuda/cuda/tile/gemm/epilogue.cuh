@@ -1,75 +1,84 @@
-// How sums leave a kernel, in every schedule.
-//
-// A warp's results go in chunks. Each is scattered from the accumulators' arrangement into the warp's own staging tile
-// and gathered back in whole lines of D, so stores are wide and no warp waits for another.
+// How sums leave a kernel, in every schedule: through the spec's function, into the output's type, and out to D.
 #pragma once
 
 #include "tile/fragment_iterator.cuh"
-#include "tile/shared_tile.cuh"
-#include "tile/tile_iterator.cuh"
+#include "tile/gemm/epilogue_inputs.cuh"
+#include "tile/gemm/tile_grid.cuh"
 
 namespace tile::detail {
 
-template <class Plan>
-class Epilogue {
+// The parameters that every schedule has: the twin of the Rust side's `Outcome`.
+template <class Output>
+struct Outcome {
+    Matrix<Output> d;
+    Inputs inputs;
+    TileGrid grid;
+};
+
+// One warp's epilogue for one tile. Making it starts the loads of its inputs.
+template <class Plan, class... Input>
+class Epilogue : Input... {
     using Fragments = typename Plan::Fragments;
-    using Staging = typename Plan::Staging;
-    using Store = typename Plan::Store;
-    using Output = typename Store::Element;
-    using Chunk = typename Fragments::AccumulatorTile;
+    using Function = typename Plan::Function;
+    using Exit = Passage<Plan, typename Plan::Output>;
 
 public:
-    static constexpr int CHUNKS = Plan::CHUNKS;
+    // A chunk of results.
+    using Results = typename Exit::Values;
+    using Parameters = Outcome<typename Results::Element>;
 
-    TILE_DEVICE Epilogue(const Matrix<Output>& d, SharedAddress staging, u32 warp, u32 lane)
-        : d_(d), staging_(staging + warp * Staging::BYTES), warp_(warp), lane_(lane) {}
+    // The site of `warp` in the block's tile at (row, column).
+    static TILE_DEVICE Site site(SharedAddress shared, u32 warp, u32 batch, i64 row, i64 column) {
+        const Coordinate origin = Plan::warp_origin(warp);
+        const SharedAddress scratch = shared + Plan::SCRATCH_AT + warp * Plan::SCRATCH_BYTES;
+        return {scratch, threadIdx.x % 32, batch, row + origin.row, column + origin.column};
+    }
 
-    // Takes the sums of a tile, which frees their registers.
-    template <class Sum>
-    TILE_DEVICE void take(const Vector<Sum, CHUNKS * Chunk::LENGTH>& sums) {
+    TILE_DEVICE Epilogue(const Parameters& outcome, const Site& site)
+        : Input(outcome.inputs, site)..., outcome_(outcome), site_(site) {}
+
+    // Gives each chunk's results to `take(results, chunk)`.
+    template <class Sums, class Take>
+    TILE_DEVICE void compute(const Sums& sums, Take take) const {
+        if constexpr (sizeof...(Input) > 0) {
+            // A lane may still be reading the previous tile's inputs.
+            __syncwarp();
+            (Input::arrive(site_), ...);
+            __syncwarp();
+        }
         TILE_UNROLL
-        for (int chunk = 0; chunk < CHUNKS; ++chunk) {
-            results_[chunk] = convert<Output>(sums.template part<Chunk::LENGTH>(chunk));
+        for (int chunk = 0; chunk < Plan::CHUNKS; ++chunk) {
+            take(apply(sums.template part<Results::LENGTH>(chunk), Input::values(outcome_.inputs, site_, chunk)...), chunk);
         }
     }
 
-    // Says where in D the block's tile starts.
-    TILE_DEVICE void aim(i64 row, i64 column) {
-        const Coordinate origin = Plan::warp_origin(warp_);
-        row_ = row + origin.row;
-        column_ = column + origin.column;
+    static TILE_DEVICE void store(const Parameters& outcome, const Site& site, const Results& results, int chunk) {
+        Exit(outcome.d, site).store(results, chunk);
     }
 
-    // Stores one chunk of what was last taken. `chunk` must be known at compile time.
-    TILE_DEVICE void store(int chunk) const {
-        using Scatter = typename Plan::Scatter;
-        const Fragments fragments(results_[chunk]);
-        TILE_UNROLL
-        for (int step = 0; step < Fragments::ITERATIONS; ++step) {
-            const int first = step * (Scatter::ACCESSES / Fragments::ITERATIONS);
-            staging_.template store<Scatter>(lane_, fragments.load(step), first);
-        }
-        __syncwarp();
-        const typename Store::Fragment lines = staging_.template load<typename Store::Map>(lane_);
-        // The next chunk overwrites the staging tile.
-        __syncwarp();
-        const Coordinate origin = Plan::chunk_origin(chunk);
-        Store(d_, lane_, row_ + origin.row, column_ + origin.column).store(lines);
-    }
-
-    TILE_DEVICE void store_all() const {
-        TILE_UNROLL
-        for (int chunk = 0; chunk < CHUNKS; ++chunk) store(chunk);
+    template <class Sums>
+    TILE_DEVICE void compute_and_store(const Sums& sums) const {
+        compute(sums, [&](const Results& results, int chunk) { store(outcome_, site_, results, chunk); });
     }
 
 private:
-    const Matrix<Output>& d_;
-    Staging staging_;
-    u32 warp_;
-    u32 lane_;
-    Chunk results_[CHUNKS];
-    i64 row_;
-    i64 column_;
+    const Parameters& outcome_;
+    Site site_;
+
+    template <class... Loaded>
+    TILE_DEVICE Results apply(const typename Fragments::AccumulatorTile& sums, const Loaded&... values) const {
+        Vector<typename Function::Result, Results::LENGTH> results;
+        TILE_UNROLL
+        for (int step = 0; step < Fragments::ITERATIONS; ++step) {
+            const auto fragment = Fragments(sums).load(step);
+            TILE_UNROLL
+            for (int position = 0; position < fragment.LENGTH; ++position) {
+                const int index = step * fragment.LENGTH + position;
+                results.set(index, Function::apply(outcome_.inputs, fragment.get(position), widen(values.get(index))...));
+            }
+        }
+        return convert<typename Results::Element>(results);
+    }
 };
 
 }  // namespace tile::detail

@@ -1,8 +1,9 @@
-// The `mma.sync` schedule: every warp copies operands a few stages ahead, and multiplies.
+// The `mma.sync` schedule: every warp copies operands a few stages ahead, and multiplies. Where M is small, warps
+// also share the depth of a stage, which keeps many bytes in flight for a narrow tile.
 #pragma once
 
 #include "tile/gemm/epilogue.cuh"
-#include "tile/gemm/tile_grid.cuh"
+#include "tile/gemm/partial_sums.cuh"
 
 namespace tile::detail {
 
@@ -10,8 +11,7 @@ template <class Input, class Output>
 struct MultistageParameters {
     Matrix<const Input> a;
     Matrix<const Input> b;
-    Matrix<Output> d;
-    TileGrid grid;
+    Outcome<Output> outcome;
 };
 
 // Copies part `part` of `parts` of a thread's share of an operand's tile.
@@ -40,11 +40,11 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
 
     const u32 thread = threadIdx.x;
     const SharedAddress shared = shared_memory();
-    const Coordinate tile = parameters.grid.at(blockIdx.x);
+    const TileIndex tile = parameters.outcome.grid.at(blockIdx.x);
     const i64 row = static_cast<i64>(tile.row) * Plan::TILE_M, column = static_cast<i64>(tile.column) * Plan::TILE_N;
 
-    typename Plan::LoadA load_a(parameters.a, thread, row, 0);
-    typename Plan::LoadB load_b(parameters.b, thread, 0, column);
+    typename Plan::LoadA load_a(parameters.a.batch(tile.batch), thread, row, 0);
+    typename Plan::LoadB load_b(parameters.b.batch(tile.batch), thread, 0, column);
     u32 write_stage = 0, read_stage = 0;
     const auto next = [](u32 at) { return at == (STAGES - 1) * Plan::STAGE_BYTES ? 0 : at + Plan::STAGE_BYTES; };
 
@@ -76,6 +76,7 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
         return SharedB(shared + read_stage + Plan::B_AT).template load_matrices<typename Plan::FetchB>(thread, step);
     };
 
+    follow_previous_kernel();
     TILE_NO_UNROLL
     for (int stage = 0; stage < STAGES - 1; ++stage) copy(0, 1);
     await_stage();
@@ -84,7 +85,7 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     auto next_a = fetch_a(0);
     auto next_b = fetch_b(0);
     TILE_NO_UNROLL
-    for (u32 left = parameters.grid.depth; left > 0; --left) {
+    for (u32 left = parameters.outcome.grid.depth; left > 0; --left) {
         TILE_UNROLL
         for (int step = 0; step < STEPS; ++step) {
             const auto a = next_a;
@@ -110,13 +111,20 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
         }
     }
 
-    // The staging tiles take the place of the stages.
+    // The epilogue's memory takes the place of the stages.
     wait_for_copies<0>();
     __syncthreads();
-    Epilogue<Plan> epilogue(parameters.d, shared, thread / 32, thread % 32);
-    epilogue.take(sums);
-    epilogue.aim(row, column);
-    epilogue.store_all();
+    const u32 warp = thread / 32;
+    if constexpr (Plan::WARPS_K > 1) {
+        constexpr u32 OWNERS = Plan::THREADS / 32 / Plan::WARPS_K;
+        leave_partial_sums<Plan>(shared, warp % OWNERS * Plan::WARPS_K + warp / OWNERS, sums,
+                                 [](SharedAddress address, PartialRun<Plan> run) { store_shared(address, run); });
+        __syncthreads();
+        if (warp >= OWNERS) return;
+        add_partial_sums<Plan>(sums, shared, warp * Plan::WARPS_K, Plan::WARPS_K);
+    }
+    using Epilogue = typename Plan::Epilogue;
+    Epilogue(parameters.outcome, Epilogue::site(shared, warp, tile.batch, row, column)).compute_and_store(sums);
 }
 
 }  // namespace tile::detail

@@ -5,23 +5,39 @@
 
 namespace tile::detail {
 
-// The fields of the Rust side's `TileGrid`. Where blocks form clusters, a tile here is a whole cluster's.
+struct TileIndex {
+    u32 batch;
+    u32 row;
+    u32 column;
+};
+
+// The twin of the Rust side's `TileGrid`. Where blocks share their loads, a tile here is a whole cluster's.
 struct TileGrid {
+    // The tiles of all batches.
+    u32 count;
     u32 rows;
     u32 columns;
     // Tiles go down a band of this many rows before they go across, so that those in flight share operands in L2.
     u32 band;
-    // The steps of the block's depth that K takes.
+    // The stages that K takes, and the most of them that one block takes.
     u32 depth;
+    u32 block_depth;
 
-    TILE_DEVICE u32 count() const { return rows * columns; }
-
-    TILE_DEVICE Coordinate at(u32 index) const {
-        const u32 which = index / (band * columns), within = index % (band * columns);
-        const u32 height = min(band, rows - which * band), column = within / height;
+    TILE_DEVICE TileIndex at(u32 index) const {
+        const u32 batch = index / (rows * columns), in_batch = index % (rows * columns);
+        const u32 which = in_batch / (band * columns), in_band = in_batch % (band * columns);
+        const u32 height = min(band, rows - which * band), column = in_band / height;
         // Every other band runs backwards, and so starts on the part of B that L2 still holds.
-        return {which * band + within % height, which % 2 == 0 ? column : columns - 1 - column};
+        return {batch, which * band + in_band % height, which % 2 == 0 ? column : columns - 1 - column};
     }
 };
+
+// On a card that starts a kernel while the stream's previous one ends, waits for that one and lets the next one start.
+TILE_DEVICE void follow_previous_kernel() {
+#if TILE_HAS_WGMMA
+    wait_for_previous_kernel();
+    allow_next_kernel();
+#endif
+}
 
 }  // namespace tile::detail

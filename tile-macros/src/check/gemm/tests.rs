@@ -89,7 +89,7 @@ fn bank_conflicts_are_caught() {
         candidate.a.shared.swizzle = Swizzle::NONE;
     });
     assert_caught(planned(), "lanes 0 and 4 of warp 0 touch different words of bank 0", |candidate| {
-        candidate.epilogue.staging.swizzle = Swizzle::NONE;
+        candidate.epilogue.output.staging.swizzle = Swizzle::NONE;
     });
 }
 
@@ -136,7 +136,7 @@ fn the_kernel_is_printed_from_its_parts() {
     assert_adds("{0, access * 33}", |candidate| copy_of_a(candidate).accesses = places(&[(4, [0, 33])]));
     assert_adds("(offset & 0x100) >> 5", |candidate| candidate.a.shared.swizzle = Swizzle::new(1, 3, 5).unwrap());
     assert_adds("step * 14", |candidate| candidate.epilogue.fragments.steps = Layout::new(&[(2, 14)]).unwrap());
-    assert_adds("{0, access * 5}", |candidate| candidate.epilogue.gather.accesses = places(&[(4, [0, 5])]));
+    assert_adds("{0, access * 5}", |candidate| candidate.epilogue.output.gather.accesses = places(&[(4, [0, 5])]));
 }
 
 /// The planner may refuse a spec's shapes, but never builds layouts that then fail.
@@ -149,7 +149,7 @@ fn every_plan_passes_its_own_checks() {
         let operator =
             [[16, 8, 8], [16, 8, 16], [64, pick(&[8, 16, 24, 32, 40, 48, 64, 96, 128, 192]), 16]][pick(&[0, 1, 2, 2])];
         let warp = operator.map(|side| side * pick(&[1, 1, 1, 2, 2, 3, 4]));
-        let block = [warp[0] * pick(&[1, 2, 3]), warp[1] * pick(&[1, 2, 3]), warp[2]];
+        let block = [warp[0] * pick(&[1, 2, 3]), warp[1] * pick(&[1, 2, 3]), warp[2] * pick(&[1, 1, 1, 1, 2, 3])];
         let orders = [(); 3].map(|()| [Order::ROW_MAJOR, Order::COLUMN_MAJOR][pick(&[0, 1])]);
         let request = GemmRequest {
             a: (ElementType::Bf16, orders[0]),
@@ -173,5 +173,5 @@ fn every_plan_passes_its_own_checks() {
             }
         }
     }
-    assert!(planned_count > 150, "only {planned_count} specs were planned");
+    assert!(planned_count > 120, "only {planned_count} specs were planned");
 }

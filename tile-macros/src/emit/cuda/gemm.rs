@@ -2,13 +2,13 @@
 
 use tile_core::__private::Tiling;
 
-use super::fragment_iterator::fragment_iterator;
+use super::epilogue::epilogue;
 use super::operator::{mma_members, wgmma_members};
 use super::shared_tile::shared_tile;
 use super::thread_map::{matrix_load, thread_map};
 use super::tile_iterator::tile_iterator;
-use super::{Writer, layout};
-use crate::plan::gemm::{Candidate, EpiloguePlan, Feed, GemmPlan, OperandPlan};
+use super::{Writer, function, layout};
+use crate::plan::gemm::{Candidate, Feed, GemmPlan, OperandPlan};
 
 /// The name of a candidate's kernel. It says what the kernel is to whoever reads a profile.
 pub(crate) fn entry(item: &str, candidate: &Candidate) -> String {
@@ -20,6 +20,8 @@ pub(crate) fn entry(item: &str, candidate: &Candidate) -> String {
 }
 
 pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
+    out.structure(function_name(item), |out| function::members(out, &plan.request.epilogue));
+    out.blank();
     out.comment("Define TILE_CANDIDATE to compile only the kernel of that number.");
     for (number, candidate) in plan.candidates.iter().enumerate() {
         let (tiling, entry) = (candidate.tiling(), entry(item, candidate));
@@ -29,7 +31,7 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
         };
         out.blank();
         out.line(format_args!("#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == {number}){condition}"));
-        out.block(format_args!("namespace {entry}_parts"), |out| parts(out, candidate));
+        out.block(format_args!("namespace {entry}_parts"), |out| parts(out, item, candidate));
         let (plan, threads) = (format!("{entry}_parts::Plan"), tiling.threads());
         out.block(format_args!("TILE_KERNEL({entry}, {plan}::Parameters, {threads}, 1)"), |out| {
             out.line(format_args!("tile::detail::{schedule}<{plan}>(parameters);"));
@@ -38,7 +40,11 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
     }
 }
 
-fn parts(out: &mut Writer, candidate: &Candidate) {
+fn function_name(item: &str) -> String {
+    format!("{item}_function")
+}
+
+fn parts(out: &mut Writer, item: &str, candidate: &Candidate) {
     let tiling = candidate.tiling();
     out.structure("Plan", |out| {
         for (name, shape) in [("TILE", tiling.threadblock), ("OPERATORS", tiling.operators())] {
@@ -54,13 +60,19 @@ fn parts(out: &mut Writer, candidate: &Candidate) {
         }
         operand(out, "A", &candidate.a);
         operand(out, "B", &candidate.b);
-        epilogue(out, &candidate.epilogue);
+        if let Some(partial) = &candidate.partial {
+            out.blank();
+            thread_map(out, "PartialMap", &partial.map);
+            shared_tile(out, "Partial", &partial.slot, &["PartialMap"]);
+        }
+        epilogue(out, &function_name(item), &candidate.epilogue, &candidate.budget);
     });
 }
 
 fn multistage(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/multistage.cuh");
-    let [input, output] = [candidate.a.shared, candidate.epilogue.staging].map(|tile| out.element(tile.element));
+    let [input, output] = [candidate.a.shared, candidate.epilogue.output.staging].map(|tile| out.element(tile.element));
+    out.constant("WARPS_K", candidate.tiling().warps()[2]);
     out.flag("ALIGNED", candidate.choice.aligned);
     out.line(format_args!("using Parameters = tile::detail::MultistageParameters<{input}, {output}>;"));
     out.structure("Operator", |out| mma_members(out, candidate.tiling().operator));
@@ -68,13 +80,13 @@ fn multistage(out: &mut Writer, candidate: &Candidate) {
 
 fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/warp_specialised.cuh");
-    let (tiling, output) = (candidate.tiling(), out.element(candidate.epilogue.staging.element));
+    let (tiling, output) = (candidate.tiling(), out.element(candidate.epilogue.output.staging.element));
     let (consumer, producer) = tiling.granted_registers();
-    out.constant("STAGING_AT", candidate.stages_bytes());
-    out.constant("BARRIERS_AT", candidate.stages_bytes() + candidate.staging_bytes());
+    out.constant("BARRIERS_AT", candidate.budget.barriers_at);
     out.constant("CONSUMER_REGISTERS", consumer);
     out.constant("PRODUCER_REGISTERS", producer.unwrap_or(0));
-    out.flag("DEFERS_STORES", candidate.defers_stores());
+    out.flag("DEFERS_STORES", candidate.budget.defers_stores);
+    out.flag("SPLITS_K", candidate.choice.most_splits > 1);
     out.line(format_args!("using Parameters = tile::detail::WarpSpecialisedParameters<{output}>;"));
     cluster(out, tiling);
     let transposed = [&candidate.a, &candidate.b]
@@ -124,16 +136,4 @@ fn operand(out: &mut Writer, name: &str, plan: &OperandPlan) {
             shared_tile(out, &shared, &plan.shared, &[]);
         }
     }
-}
-
-fn epilogue(out: &mut Writer, plan: &EpiloguePlan) {
-    out.blank();
-    out.constant("CHUNKS", plan.chunks.count());
-    out.places("Coordinate", "warp_origin", "warp", &plan.warps);
-    out.places("Coordinate", "chunk_origin", "chunk", &plan.chunks);
-    fragment_iterator(out, "Fragments", &plan.fragments);
-    thread_map(out, "Scatter", &plan.scatter);
-    thread_map(out, "Gather", &plan.gather);
-    shared_tile(out, "Staging", &plan.staging, &["Scatter", "Gather"]);
-    tile_iterator(out, "Store", ("Gather", &plan.gather), plan.staging.element, plan.order);
 }

@@ -1,5 +1,6 @@
 //! Prints CUDA. Each kind has a file that prints its definition; this one makes a source of it.
 
+mod epilogue;
 mod fragment_iterator;
 pub(crate) mod function;
 pub(crate) mod gemm;

@@ -73,7 +73,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
     let (tiling, entry) = (candidate.tiling(), cuda::gemm::entry(item, candidate));
     let architectures = candidate.architectures.iter().map(|architecture| library.architecture(*architecture));
     let (tile, cluster, threads) = (tiling.threadblock, tiling.cluster, tiling.threads());
-    let shared_bytes = candidate.shared_bytes();
+    let (shared_bytes, most_splits) = (candidate.budget.shared_bytes, candidate.choice.most_splits);
     let loads = match (&candidate.a.feed, &candidate.b.feed) {
         (Feed::Hardware { boxes: a, .. }, Feed::Hardware { boxes: b, .. }) => {
             let (a, b) = (a.extent, b.extent);
@@ -88,6 +88,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
             entry: #entry,
             tile: [#(#tile),*],
             cluster: [#(#cluster),*],
+            most_splits: #most_splits,
             threads: #threads,
             shared_bytes: #shared_bytes,
             loads: #library::__private::Loads::#loads,

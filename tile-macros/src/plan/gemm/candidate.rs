@@ -6,14 +6,17 @@ use tile_core::__private::{
 use tile_core::{Architecture, ElementType, Violation};
 
 use super::tilings::Choice;
-use super::{EpiloguePlan, GemmRequest, epilogue};
+use super::{Budget, EpiloguePlan, GemmRequest, PartialPlan};
 
 pub(crate) struct Candidate {
     pub(crate) architectures: Vec<Architecture>,
     pub(crate) choice: Choice,
     pub(crate) a: OperandPlan,
     pub(crate) b: OperandPlan,
+    /// Present if K can be split, among warps or among blocks.
+    pub(crate) partial: Option<PartialPlan>,
     pub(crate) epilogue: EpiloguePlan,
+    pub(crate) budget: Budget,
 }
 
 /// The way of A or B from global memory to the tensor cores.
@@ -34,43 +37,29 @@ pub(crate) enum Feed {
 
 impl Candidate {
     pub(super) fn new(request: &GemmRequest, choice: Choice, architecture: Architecture) -> Result<Self, Violation> {
+        let tiling = &choice.tiling;
+        let mut epilogue = EpiloguePlan::new(tiling, request)?;
+        epilogue.swizzle();
+        let splits_k = tiling.warps()[2] > 1 || choice.most_splits > 1;
         Ok(Self {
             architectures: vec![architecture],
             choice,
-            a: OperandPlan::new(&choice.tiling, Operand::A, request.a)?,
-            b: OperandPlan::new(&choice.tiling, Operand::B, request.b)?,
-            epilogue: EpiloguePlan::new(&choice.tiling, request.d)?,
+            a: OperandPlan::new(tiling, Operand::A, request.a)?,
+            b: OperandPlan::new(tiling, Operand::B, request.b)?,
+            partial: splits_k.then(|| PartialPlan::new(tiling)).transpose()?,
+            budget: Budget::new(tiling, &epilogue),
+            epilogue,
         })
     }
 
     pub(crate) fn tiling(&self) -> &Tiling {
         &self.choice.tiling
     }
-
-    /// Where the stages end, and in the warp-specialised schedule the staging tiles start.
-    pub(crate) fn stages_bytes(&self) -> usize {
-        self.tiling().stages * self.tiling().stage_bytes()
-    }
-
-    pub(crate) fn staging_bytes(&self) -> usize {
-        self.tiling().multiplying_threads() / 32 * self.epilogue.staging.bytes()
-    }
-
-    pub(crate) fn shared_bytes(&self) -> usize {
-        let beside_stages = epilogue::bytes_beside_stages(self.tiling(), self.epilogue.staging.element);
-        (self.stages_bytes() + beside_stages).max(self.staging_bytes())
-    }
-
-    /// Whether the registers hold a tile's results while the next tile is summed.
-    pub(crate) fn defers_stores(&self) -> bool {
-        let (tiling, bits) = (self.tiling(), self.epilogue.staging.element.bits());
-        tiling.needed_registers() + tiling.accumulator_registers() * bits / 32 <= tiling.granted_registers().0
-    }
 }
 
 /// Where each warp's, or warpgroup's, share of the block's tile starts, as `[m, n]`.
 pub(super) fn warp_origins(tiling: &Tiling) -> Result<Places, Violation> {
-    let [down, across] = tiling.warps();
+    let [down, across, _] = tiling.warps();
     Places::new(&[(down, [tiling.warp[0], 0]), (across, [0, tiling.warp[1]])])
 }
 
@@ -88,15 +77,13 @@ impl OperandPlan {
         let orient = |[mn, k]: [usize; 2]| if transposed { [mn, k] } else { [k, mn] };
         let [block, warp] = [tiling.threadblock, tiling.warp].map(|shape| [shape[side], shape[2]]);
         let extent = tiling.operator.extent(operand);
-        let mut warps = warp_origins(tiling)?.transposed_if(side == 1);
-        warps.axes[1] = tile_core::Layout::new(&[(warps.count(), 0)])?;
+        let along_k = Places::new(&[(tiling.warps()[2], [0, warp[1]])])?;
+        let warps = warp_origins(tiling)?.transposed_if(side == 1).first_axis_only().then(&along_k)?;
 
-        // What one instruction or one warp reads must lie within a panel, or be made of whole ones.
+        // What one warp or one `wgmma` reads must be made of whole panels, or lie within one.
         let reader = if tiling.is_warp_specialised() && transposed { extent[0] } else { orient(warp)[0] };
-        let panel = panel_dividing(
-            if reader.is_power_of_two() && !tiling.is_warp_specialised() { orient(block)[0] } else { reader },
-            element,
-        );
+        let may_lie_within = reader.is_power_of_two() && !tiling.is_warp_specialised();
+        let panel = panel_dividing(if may_lie_within { orient(block)[0] } else { reader }, element);
         let shared = SharedTilePlan::panelled(element, orient(block), panel)?;
 
         let feed = if tiling.is_warp_specialised() {

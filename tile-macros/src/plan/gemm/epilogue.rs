@@ -1,91 +1,209 @@
-//! Lays out the way from a warp's accumulators to D.
+//! Lays out the ways between a warp's accumulators and the matrices and vectors of the epilogue.
 
 use tile_core::__private::{
     FragmentPlan, Major, Operand, Operator, Order, Places, SharedTilePlan, ThreadMapPlan, Tiling,
 };
 use tile_core::{ElementType, Layout, Violation};
 
+use super::GemmRequest;
 use super::candidate::{panel_dividing, warp_origins};
+use crate::plan::function::Source;
 
 const WARP: usize = 32;
 /// One warp's part of any operator's sums is a row of these.
 const SUM_TILE: [usize; 3] = [16, 8, 16];
+const WIDEST_CHUNK: usize = 64;
 
-/// A warp's results leave in chunks, each a row of operator tiles. `warps` and `chunks` are `[row, column]`.
+/// A warp's share of D goes in chunks, each a row of operator tiles. `warps` and `chunks` are `[row, column]`.
 pub(crate) struct EpiloguePlan {
-    pub(crate) order: Order,
-    /// Where each warp's results start in the block's tile.
+    /// Where each warp's share starts in the block's tile.
     pub(crate) warps: Places,
     /// What each chunk adds to that, in the order of the accumulators.
     pub(crate) chunks: Places,
+    /// The rows and columns from the start of a warp's share to its end.
+    pub(crate) span: [usize; 2],
     /// The steps through one chunk's accumulators.
     pub(crate) fragments: FragmentPlan,
-    /// Where the values of those steps belong in the chunk.
-    pub(crate) scatter: ThreadMapPlan,
+    pub(crate) output: PassagePlan,
+    /// The inputs that are loaded, each with its parameter slot.
+    pub(crate) inputs: Vec<(usize, InputPlan)>,
+    /// The shared memory of one warp: the largest staging tile, and then each vector.
+    pub(crate) scratch_bytes: usize,
+}
+
+#[allow(clippy::large_enum_variant)]
+pub(crate) enum InputPlan {
+    Matrix(PassagePlan),
+    Vector(VectorPlan),
+}
+
+/// A chunk of a matrix, staged in shared memory.
+pub(crate) struct PassagePlan {
+    pub(crate) order: Order,
     pub(crate) staging: SharedTilePlan,
-    /// The chunk as whole lines of D.
+    /// Where the fragment iterator's values belong.
+    pub(crate) scatter: ThreadMapPlan,
+    /// The chunk as vectors of whole lines.
     pub(crate) gather: ThreadMapPlan,
+    /// The same an element at a time, for lines that are not aligned.
+    pub(crate) singles: ThreadMapPlan,
 }
 
-/// A chunk's `[rows, columns]`: as wide as a cache line, where the warp's width allows.
-fn chunk_shape(tiling: &Tiling, output: ElementType) -> [usize; 2] {
-    [SUM_TILE[0], panel_dividing(tiling.warp[1], output)]
-}
-
-/// The warp-specialised schedule keeps loading while it stores, so its staging tiles and its barriers need room of
-/// their own.
-pub(crate) fn bytes_beside_stages(tiling: &Tiling, output: ElementType) -> usize {
-    const BARRIER_BYTES_PER_STAGE: usize = 2 * size_of::<u64>();
-    let [rows, columns] = chunk_shape(tiling, output);
-    let staging = tiling.multiplying_threads() / WARP * rows * columns * output.bits() / 8;
-    if tiling.is_warp_specialised() { staging + tiling.stages * BARRIER_BYTES_PER_STAGE } else { 0 }
+/// A warp's stretch of a vector, widened, in shared memory.
+pub(crate) struct VectorPlan {
+    pub(crate) element: ElementType,
+    /// The order in which the vector is one line.
+    pub(crate) order: Order,
+    /// Where `line` starts in the warp's scratch.
+    pub(crate) at: usize,
+    pub(crate) line: SharedTilePlan,
+    pub(crate) fill: ThreadMapPlan,
+    /// The entry for each of the fragment iterator's values, chunk after chunk.
+    pub(crate) read: ThreadMapPlan,
 }
 
 impl EpiloguePlan {
-    pub(super) fn new(tiling: &Tiling, (output, order): (ElementType, Order)) -> Result<Self, Violation> {
-        let (chunk, operator) = (chunk_shape(tiling, output), tiling.operator);
-        let lines = order.orient(chunk);
-        let fragments = FragmentPlan::row_major(output, chunk, [SUM_TILE[0], SUM_TILE[1]])?;
-        let scatter = scatter(Operator::new(SUM_TILE, operator.format())?, &fragments, chunk, order)?;
-        let per_access = (ThreadMapPlan::MAX_ACCESS_BITS / output.bits()).min(chunk[0] * chunk[1] / WARP);
-        let gather = ThreadMapPlan::panelled(lines, lines[0], WARP, per_access)?;
-        let plain = SharedTilePlan::lines(output, lines, lines[0])?;
-        let in_group = Places::new(&[(operator.threads() / WARP, [chunk[0], 0])])?;
-        Ok(Self {
-            order,
-            warps: in_group.then(&warp_origins(tiling)?)?,
-            chunks: Places::new(&[
-                (tiling.warp[1] / chunk[1], [0, chunk[1]]),
-                (tiling.operators()[0], [operator.shape()[0], 0]),
-            ])?,
-            fragments,
-            scatter,
-            // If no swizzle serves, the check says so.
-            staging: plain.swizzled_for(&[scatter, gather]).unwrap_or(plain),
-            gather,
+    /// The staging tiles are not yet swizzled, since a search is only worth making for a plan that fits.
+    pub(super) fn new(tiling: &Tiling, request: &GemmRequest) -> Result<Self, Violation> {
+        let (operator, (output, order)) = (tiling.operator, request.d);
+        // As wide as a cache line, where the warp's width allows.
+        let shape = [SUM_TILE[0], panel_dividing(tiling.warp[1], output).min(WIDEST_CHUNK)];
+        let chunks = Places::new(&[
+            (tiling.warp[1] / shape[1], [0, shape[1]]),
+            (tiling.operators()[0], [operator.shape()[0], 0]),
+        ])?;
+        let span = [0, 1].map(|axis| chunks.axes[axis].cosize() - 1 + shape[axis]);
+        let fragments = FragmentPlan::row_major(operator.format().sum(), shape, [SUM_TILE[0], SUM_TILE[1]])?;
+        let chunk = Chunk::new(Operator::new(SUM_TILE, operator.format())?, &fragments, shape)?;
+
+        let output = chunk.passage(output, order)?;
+        let mut inputs = Vec::new();
+        for (slot, input) in request.epilogue.inputs.iter().enumerate() {
+            let vector = |order| chunk.vector(input.element, order, &chunks, span).map(InputPlan::Vector);
+            inputs.push((
+                slot,
+                match input.source {
+                    Source::Scalar => continue,
+                    Source::PerRow => vector(Order::COLUMN_MAJOR)?,
+                    Source::PerColumn => vector(Order::ROW_MAJOR)?,
+                    Source::Matrix(order) => InputPlan::Matrix(chunk.passage(input.element, order)?),
+                    Source::Old => InputPlan::Matrix(chunk.passage(input.element, order)?),
+                },
+            ));
+        }
+        let in_group = Places::new(&[(operator.threads() / WARP, [shape[0], 0])])?;
+        let warps = in_group.then(&warp_origins(tiling)?)?;
+        let mut plan = Self { warps, chunks, span, fragments, output, inputs, scratch_bytes: 0 };
+        plan.scratch_bytes = plan.passages().map(|passage| passage.staging.bytes()).max().unwrap_or(0);
+        for (_, input) in &mut plan.inputs {
+            if let InputPlan::Vector(vector) = input {
+                vector.at = plan.scratch_bytes;
+                plan.scratch_bytes += vector.line.bytes();
+            }
+        }
+        Ok(plan)
+    }
+
+    /// If no swizzle serves a tile, the check says so.
+    pub(super) fn swizzle(&mut self) {
+        let matrices = self.inputs.iter_mut().filter_map(|(_, input)| match input {
+            InputPlan::Matrix(passage) => Some(passage),
+            InputPlan::Vector(_) => None,
+        });
+        for passage in matrices.chain([&mut self.output]) {
+            passage.staging = passage.staging.swizzled_for(&passage.maps()).unwrap_or(passage.staging);
+        }
+    }
+
+    /// The output's passage, and then those of the inputs.
+    pub(crate) fn passages(&self) -> impl Iterator<Item = &PassagePlan> {
+        [&self.output].into_iter().chain(self.inputs.iter().filter_map(|(_, input)| match input {
+            InputPlan::Matrix(passage) => Some(passage),
+            InputPlan::Vector(_) => None,
+        }))
+    }
+
+    pub(crate) fn vectors(&self) -> impl Iterator<Item = &VectorPlan> {
+        self.inputs.iter().filter_map(|(_, input)| match input {
+            InputPlan::Vector(vector) => Some(vector),
+            InputPlan::Matrix(_) => None,
         })
     }
 }
 
-/// The map whose accesses are the fragment iterator's values, step after step.
-fn scatter(
-    tile: Operator,
-    fragments: &FragmentPlan,
-    chunk: [usize; 2],
-    order: Order,
-) -> Result<ThreadMapPlan, Violation> {
-    let (extent, lines_are_rows) = (tile.extent(Operand::C), order.major == Major::Row);
-    let sums = tile.fragment(Operand::C).unwrap_or(Layout::UNIT);
-    let tiles = Places::new(&[(chunk[1] / extent[1], [0, extent[1]])])?;
-    let slots = Places::from_indices(&sums.mode(1), extent)?.then(&tiles)?;
-    let values = slots.pick(&Layout::nest(&[fragments.positions, fragments.steps])?)?;
-    // A thread's neighbouring values are neighbours in a row.
-    let elements_per_access = if lines_are_rows { FragmentPlan::ELEMENTS_PER_ACCESS } else { 1 };
-    let firsts = Layout::new(&[(values.count() / elements_per_access, elements_per_access)])?;
-    Ok(ThreadMapPlan {
-        shape: order.orient(chunk),
-        threads: Places::from_indices(&sums.mode(0), extent)?.transposed_if(lines_are_rows),
-        accesses: values.pick(&firsts)?.transposed_if(lines_are_rows),
-        elements_per_access,
-    })
+impl PassagePlan {
+    pub(crate) fn maps(&self) -> [ThreadMapPlan; 3] {
+        [self.scatter, self.gather, self.singles]
+    }
+}
+
+/// Where in a chunk, as `[row, column]`, each lane starts and each of the fragment iterator's values lies.
+struct Chunk {
+    shape: [usize; 2],
+    lanes: Places,
+    values: Places,
+}
+
+impl Chunk {
+    fn new(tile: Operator, fragments: &FragmentPlan, shape: [usize; 2]) -> Result<Self, Violation> {
+        let (extent, sums) = (tile.extent(Operand::C), tile.fragment(Operand::C).unwrap_or(Layout::UNIT));
+        let tiles = Places::new(&[(shape[1] / extent[1], [0, extent[1]])])?;
+        let slots = Places::from_indices(&sums.mode(1), extent)?.then(&tiles)?;
+        let values = slots.pick(&Layout::nest(&[fragments.positions, fragments.steps])?)?;
+        Ok(Self { shape, lanes: Places::from_indices(&sums.mode(0), extent)?, values })
+    }
+
+    fn scatter(&self, element: ElementType, order: Order) -> Result<ThreadMapPlan, Violation> {
+        // A thread's neighbouring values are neighbours in a row.
+        let lines_are_rows = order.major == Major::Row;
+        let run = if lines_are_rows { FragmentPlan::ELEMENTS_PER_ACCESS.min(widest_access(element)) } else { 1 };
+        let firsts = Layout::new(&[(self.values.count() / run, run)])?;
+        Ok(ThreadMapPlan {
+            shape: order.orient(self.shape),
+            threads: self.lanes.transposed_if(lines_are_rows),
+            accesses: self.values.pick(&firsts)?.transposed_if(lines_are_rows),
+            elements_per_access: run,
+        })
+    }
+
+    fn passage(&self, element: ElementType, order: Order) -> Result<PassagePlan, Violation> {
+        let lines = order.orient(self.shape);
+        let run = widest_access(element).min(self.values.count());
+        Ok(PassagePlan {
+            order,
+            staging: SharedTilePlan::lines(element, lines, lines[0])?,
+            scatter: self.scatter(element, order)?,
+            gather: ThreadMapPlan::panelled(lines, lines[0].min(WARP * run), WARP, run)?,
+            singles: ThreadMapPlan::panelled(lines, lines[0].min(WARP), WARP, 1)?,
+        })
+    }
+
+    fn vector(
+        &self,
+        element: ElementType,
+        order: Order,
+        chunks: &Places,
+        span: [usize; 2],
+    ) -> Result<VectorPlan, Violation> {
+        let (wide, length) = (crate::plan::function::widened(element), order.orient(span)[0]);
+        let scatter = self.scatter(wide, order)?;
+        let accesses = scatter.accesses.then(&chunks.transposed_if(order.major == Major::Row))?;
+        Ok(VectorPlan {
+            element,
+            order,
+            at: 0,
+            line: SharedTilePlan::lines(wide, [length, 1], length)?,
+            fill: ThreadMapPlan::panelled([length, 1], WARP.min(1 << length.trailing_zeros()), WARP, 1)?,
+            read: ThreadMapPlan {
+                shape: [length, 1],
+                threads: scatter.threads.first_axis_only(),
+                accesses: accesses.first_axis_only(),
+                ..scatter
+            },
+        })
+    }
+}
+
+fn widest_access(element: ElementType) -> usize {
+    ThreadMapPlan::MAX_ACCESS_BITS / element.bits()
 }

@@ -1,12 +1,15 @@
 //! Plans a `Gemm`: chooses tilings for each architecture, and lays out a candidate kernel for each.
 
+mod budget;
 mod candidate;
 mod epilogue;
+mod presets;
 mod request;
 mod tilings;
 
+pub(crate) use self::budget::{Budget, PartialPlan};
 pub(crate) use self::candidate::{Candidate, Feed, OperandPlan};
-pub(crate) use self::epilogue::EpiloguePlan;
+pub(crate) use self::epilogue::{EpiloguePlan, InputPlan, PassagePlan, VectorPlan};
 pub(crate) use self::request::GemmRequest;
 use super::Fields;
 use crate::check::Fault;

@@ -56,6 +56,13 @@ impl GemmRequest {
         architectures
     }
 
+    /// Whether the spec fixes the size of a block's tile.
+    pub(super) fn is_pinned(&self) -> bool {
+        self.threadblock_shape.is_some()
+            || self.warp_shape.is_some()
+            || self.operator_shape.is_some_and(|[m, ..]| m == 64)
+    }
+
     /// The same matrices, with every shape left to the planner.
     pub(super) fn unpinned(&self) -> Self {
         Self {

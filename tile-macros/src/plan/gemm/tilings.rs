@@ -3,7 +3,8 @@
 use tile_core::__private::{Format, Instruction, Operator, Tiling};
 use tile_core::{Architecture, Violation};
 
-use super::{GemmRequest, epilogue};
+use super::presets::{self, Preset};
+use super::{Budget, EpiloguePlan, GemmRequest, budget};
 use crate::check::Fault;
 
 /// A kernel to generate.
@@ -12,53 +13,43 @@ pub(crate) struct Choice {
     pub(crate) tiling: Tiling,
     /// Whether it needs the lines of A and B aligned to 16 bytes.
     pub(crate) aligned: bool,
+    /// The most blocks among which a launch may split K.
+    pub(crate) most_splits: usize,
 }
 
-/// A tile that performs well, with the cluster and the most stages that suit it.
-struct Preset {
-    threadblock: [usize; 3],
-    cluster: [usize; 2],
-    stages: usize,
-}
+type Planned<T> = Result<T, Vec<Fault>>;
 
-const fn preset(threadblock: [usize; 3], cluster: [usize; 2], stages: usize) -> Preset {
-    Preset { threadblock, cluster, stages }
-}
-
-/// Largest first. Large tiles load the least for each product, and small ones fill the card on small problems.
-const WGMMA: &[Preset] =
-    &[preset([128, 256, 64], [2, 1], 4), preset([128, 128, 64], [1, 1], 6), preset([64, 64, 64], [1, 1], 8)];
-const MMA: &[Preset] =
-    &[preset([128, 256, 64], [1, 1], 3), preset([128, 128, 32], [1, 1], 3), preset([64, 64, 32], [1, 1], 4)];
-/// Loads that are not asynchronous gain nothing from stages, and hide behind other warps instead.
-const UNALIGNED: Preset = preset([128, 64, 32], [1, 1], 2);
-
-pub(super) fn choose(
-    request: &GemmRequest,
-    format: Format,
-    architecture: Architecture,
-) -> Result<Vec<Choice>, Vec<Fault>> {
+pub(super) fn choose(request: &GemmRequest, format: Format, architecture: Architecture) -> Planned<Vec<Choice>> {
     let planner = |request, instruction| Planner { request, format, instruction, architecture };
-    let selected = match request.operator_shape {
-        Some(shape) => Some(Operator::new(shape, format).map_err(faults)?.instruction()),
-        None if request.cluster_shape.is_some_and(|shape| shape != [1, 1]) => Some(Instruction::Wgmma),
-        None if request.warp_shape.is_some() || !architecture.capabilities().wgmma => Some(Instruction::Mma),
-        None => None,
-    };
-    let tilings = match selected {
-        Some(instruction) => planner(request, instruction).tilings()?,
-        None => {
-            planner(request, Instruction::Wgmma).tilings().or_else(|_| planner(request, Instruction::Mma).tilings())?
+    let (mma, wgmma) = (planner(request, Instruction::Mma), planner(request, Instruction::Wgmma));
+    let mut tilings = match request.operator_shape {
+        Some(shape) => planner(request, Operator::new(shape, format).map_err(faults)?.instruction()).tilings()?,
+        None if request.cluster_shape.is_some_and(|shape| shape != [1, 1]) => {
+            wgmma.tilings().map_err(|mut faults| {
+                for fault in faults.iter_mut().filter(|fault| fault.field != "cluster_shape") {
+                    fault.message.push_str(" (a cluster_shape selects wgmma)");
+                }
+                faults
+            })?
         }
+        None if request.warp_shape.is_some() || !architecture.capabilities().wgmma => mma.tilings()?,
+        None => wgmma.tilings().or_else(|_| mma.tilings())?,
     };
-    let is_pinned = request.threadblock_shape.is_some() || request.warp_shape.is_some();
-    let unaligned = match (tilings[0].is_warp_specialised(), is_pinned) {
-        (true, _) => planner(&request.unpinned(), Instruction::Mma).tiling(&UNALIGNED)?,
-        (false, false) => planner(request, Instruction::Mma).tiling(&UNALIGNED).unwrap_or(tilings[0]),
+    let (is_pinned, is_wgmma) = (request.is_pinned(), tilings[0].is_warp_specialised());
+    let unaligned = match (is_wgmma, is_pinned) {
+        (true, _) => Planner { request: &request.unpinned(), ..mma }.tiling(&presets::UNALIGNED)?,
+        (false, false) => mma.tiling(&presets::UNALIGNED).unwrap_or(tilings[0]),
         (false, true) => tilings[0],
     };
-    let aligned = tilings.into_iter().map(|tiling| Choice { tiling, aligned: true });
-    Ok(aligned.chain([Choice { tiling: unaligned, aligned: false }]).collect())
+    let may_vary = !is_pinned && request.cluster_shape.is_none();
+    if may_vary {
+        tilings.extend(presets::SKINNY.iter().filter_map(|preset| mma.tiling(preset).ok()));
+    }
+    let aligned = tilings.into_iter().map(|tiling| {
+        let most_splits = if may_vary { budget::most_splits(&tiling) } else { 1 };
+        Choice { tiling, aligned: true, most_splits }
+    });
+    Ok(aligned.chain([Choice { tiling: unaligned, aligned: false, most_splits: 1 }]).collect())
 }
 
 fn faults(violation: Violation) -> Vec<Fault> {
@@ -74,57 +65,68 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     /// The presets that fit, or the one tiling that the given shapes leave.
-    fn tilings(&self) -> Result<Vec<Tiling>, Vec<Fault>> {
+    fn tilings(&self) -> Planned<Vec<Tiling>> {
         let (request, is_wgmma) = (self.request, self.instruction == Instruction::Wgmma);
-        let presets = if is_wgmma { WGMMA } else { MMA };
-        let blocks: Vec<[usize; 3]> = match (request.threadblock_shape, request.warp_shape, request.operator_shape) {
+        let presets = if is_wgmma { presets::WGMMA } else { presets::MMA };
+        let blocks = match (request.threadblock_shape, request.warp_shape, request.operator_shape) {
             (Some(block), ..) => vec![block],
             (_, Some([m, n, k]), _) if is_wgmma => vec![[2 * m, n, k], [m, n, k]],
             (_, Some([m, n, k]), _) => vec![[2 * m, 2 * n, k], [m, n, k]],
             (.., Some([m, n, _])) if is_wgmma => vec![[2 * m, n, presets[0].threadblock[2]]],
-            _ => {
-                let tried = presets.iter().map(|preset| self.tiling(preset).map(|tiling| (tiling, preset.stages)));
-                let (fitting, refused): (Vec<_>, Vec<_>) = tried.partition(Result::is_ok);
-                let deep_enough =
-                    |(tiling, stages): &(Tiling, usize)| request.stages.is_some() || tiling.stages == *stages;
-                let tilings: Vec<_> =
-                    fitting.into_iter().flatten().filter(deep_enough).map(|(tiling, _)| tiling).collect();
-                return match refused.into_iter().next_back() {
-                    Some(Err(faults)) if tilings.is_empty() => Err(faults),
-                    _ => Ok(tilings),
-                };
-            }
+            _ => return self.fitting(presets),
         };
         let stages = if is_wgmma { 8 } else { 3 };
-        first_that_fits(blocks.into_iter().map(|block| self.tiling(&preset(block, [1, 1], stages))))
-            .map(|one| vec![one])
+        Ok(vec![first_that_fits(blocks.into_iter().map(|block| self.tiling(&Preset::new(block, stages))))?])
     }
 
-    fn tiling(&self, preset: &Preset) -> Result<Tiling, Vec<Fault>> {
-        let warps = match self.request.warp_shape {
-            Some(warp) => vec![warp],
-            None => self.warp_shapes(preset.threadblock),
-        };
-        first_that_fits(warps.into_iter().map(|warp| self.complete(preset, warp)))
+    /// A preset that is left with only two stages stalls, so it is kept only if there is no other.
+    fn fitting(&self, presets: &[Preset]) -> Planned<Vec<Tiling>> {
+        let is_deep = |tiling: &Tiling| tiling.stages > 2 || self.request.stages.is_some();
+        let tilings: Vec<_> = presets.iter().filter_map(|preset| self.tiling(preset).ok()).filter(is_deep).collect();
+        if tilings.is_empty() { Ok(vec![self.tiling(&presets[presets.len() - 1])?]) } else { Ok(tilings) }
     }
 
-    /// The ways to share a block among warps, best first. The request's check has made sure of at least one.
-    fn warp_shapes(&self, [m, n, k]: [usize; 3]) -> Vec<[usize; 3]> {
+    fn tiling(&self, preset: &Preset) -> Planned<Tiling> {
+        if let Some(warp) = self.request.warp_shape {
+            return self.complete(preset, warp);
+        }
+        // The user gave no warp_shape, so no message may speak of one.
+        let (block, unit) = (preset.threadblock, self.operator(preset.threadblock).map_err(faults)?.shape());
+        let multiple =
+            |axis| Tiling::check_multiple(axis, ("threadblock_shape", block[axis]), ("operator_shape", unit[axis]));
+        let undivided: Vec<_> = (0..3).filter_map(|axis| multiple(axis).err()).map(Fault::from).collect();
+        if !undivided.is_empty() {
+            return Err(undivided);
+        }
+        first_that_fits(self.warp_shapes(preset).into_iter().map(|warp| self.complete(preset, warp))).map_err(
+            |faults| {
+                let message = format!(
+                    "no arrangement of warps has the registers for the sums of a threadblock_shape of {} by {}; use a \
+                 smaller one, such as 128 by 256",
+                    block[0], block[1]
+                );
+                if faults[0].field == "warp_shape" { vec![Fault::new("threadblock_shape", message)] } else { faults }
+            },
+        )
+    }
+
+    /// The ways to share a block among warps, best first.
+    fn warp_shapes(&self, preset: &Preset) -> Vec<[usize; 3]> {
+        let ([m, n, k], is_wgmma) = (preset.threadblock, self.instruction == Instruction::Wgmma);
         let unit = self.request.operator_shape.or(self.format.deepest(self.instruction)).unwrap_or([m, n, k]);
-        let counts =
-            |side: usize, unit: usize| (1..=32).filter(move |count| *count == 1 || side.is_multiple_of(count * unit));
+        let counts = |side: usize, unit: usize| (1..=32).filter(move |count| side.is_multiple_of(count * unit));
         let mut grids: Vec<_> =
             counts(m, unit[0]).flat_map(|down| counts(n, unit[1]).map(move |across| [down, across])).collect();
-        // Enough to keep the tensor cores busy; then the fewest, with the squarest shares, which load the least.
-        let enough = if self.instruction == Instruction::Wgmma { 2.min(m / unit[0]) } else { 4 };
+        // Enough to keep the tensor cores busy; then the fewest, with the shares that load the least.
+        let enough = if is_wgmma { 2.min(m / unit[0]) } else { 4usize.div_ceil(preset.warps_k) };
         grids.sort_by_key(|&[down, across]| {
-            let shape_cost = if self.instruction == Instruction::Wgmma { across } else { m / down + n / across };
-            (enough.saturating_sub(down * across), down * across, shape_cost)
+            let loads = if is_wgmma { across } else { m / down + n / across };
+            (enough.saturating_sub(down * across), down * across, loads)
         });
-        grids.into_iter().map(|[down, across]| [m / down, n / across, k]).collect()
+        grids.into_iter().map(|[down, across]| [m / down, n / across, k / preset.warps_k]).collect()
     }
 
-    fn complete(&self, preset: &Preset, warp: [usize; 3]) -> Result<Tiling, Vec<Fault>> {
+    fn complete(&self, preset: &Preset, warp: [usize; 3]) -> Planned<Tiling> {
         let mut tiling = Tiling {
             threadblock: preset.threadblock,
             warp,
@@ -133,40 +135,38 @@ impl Planner<'_> {
             stages: self.request.stages.unwrap_or(preset.stages),
         };
         crate::check::gemm::shapes(&tiling)?;
+        let epilogue = EpiloguePlan::new(&tiling, self.request).map_err(faults)?;
         loop {
-            match self.check_fits(&tiling) {
+            match Budget::new(&tiling, &epilogue).check_fits(&tiling, self.architecture) {
+                Ok(()) => return Ok(tiling),
                 Err(_) if self.request.stages.is_none() && tiling.stages > 2 => tiling.stages -= 1,
-                fits => return fits.map(|()| tiling).map_err(faults),
+                Err(violation) if violation.field() == "operator_shape" && self.request.operator_shape.is_none() => {
+                    let way_out = "leave cluster_shape out, or take it out of `architectures`";
+                    return Err(vec![Fault::new(
+                        "cluster_shape",
+                        format!("{} has no clusters; {way_out}", self.architecture),
+                    )]);
+                }
+                Err(violation) => return Err(faults(violation)),
             }
         }
     }
 
-    fn check_fits(&self, tiling: &Tiling) -> Result<(), Violation> {
-        let beside_stages = epilogue::bytes_beside_stages(tiling, self.request.d.0);
-        tiling.check_fits(self.architecture, beside_stages).map_err(|violation| match violation.field() {
-            "operator_shape" if self.request.operator_shape.is_none() => {
-                let message = "{name} has no clusters; leave cluster_shape out, or take it out of `architectures`";
-                Violation::new("cluster_shape", message, &[]).naming(self.architecture.name())
-            }
-            _ => violation,
-        })
-    }
-
-    /// The given operator, or else the largest that divides the warp.
-    fn operator(&self, warp: [usize; 3]) -> Result<Operator, Violation> {
+    /// The given operator, or else the largest of the family that divides `share`, or else the least.
+    fn operator(&self, share: [usize; 3]) -> Result<Operator, Violation> {
         if let Some(shape) = self.request.operator_shape {
             return Operator::new(shape, self.format);
         }
         let [m, least_n, k] = self.format.deepest(self.instruction).unwrap_or_default();
-        let widths = (1..=warp[1].min(256)).rev().filter(|n| warp[1].is_multiple_of(*n));
-        let shapes = widths.flat_map(|n| [[m, n, k], [m, n, k / 2]]).filter(|shape| warp[2].is_multiple_of(shape[2]));
+        let widths = (1..=share[1].min(256)).rev().filter(|n| share[1].is_multiple_of(*n));
+        let shapes = widths.flat_map(|n| [[m, n, k], [m, n, k / 2]]).filter(|shape| share[2].is_multiple_of(shape[2]));
         let mut dividing = shapes.filter_map(|shape| Operator::new(shape, self.format).ok());
         dividing.next().map_or_else(|| Operator::new([m, least_n, k], self.format), Ok)
     }
 }
 
-/// The first success, or else the first failure.
-fn first_that_fits(tries: impl Iterator<Item = Result<Tiling, Vec<Fault>>>) -> Result<Tiling, Vec<Fault>> {
+/// The first success, or else the first failure. There is at least one try.
+fn first_that_fits(tries: impl Iterator<Item = Planned<Tiling>>) -> Planned<Tiling> {
     let mut first_faults = None;
     for attempt in tries {
         match attempt {

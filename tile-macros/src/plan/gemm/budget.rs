@@ -1,0 +1,87 @@
+//! How a candidate spends its shared memory and its registers.
+
+use tile_core::__private::{SharedTilePlan, ThreadMapPlan, Tiling};
+use tile_core::{Architecture, Violation};
+
+use super::EpiloguePlan;
+
+const WARP: usize = 32;
+const BARRIER_BYTES_PER_STAGE: usize = 2 * size_of::<u64>();
+
+/// Shared memory starts with the stages. Slots of partial sums later take their place.
+pub(crate) struct Budget {
+    /// Where the warps' scratch for the epilogue starts.
+    pub(crate) scratch_at: usize,
+    /// Where that ends, and any barriers start.
+    pub(crate) barriers_at: usize,
+    pub(crate) shared_bytes: usize,
+    /// Whether the registers hold a tile's results while the next tile is summed.
+    pub(crate) defers_stores: bool,
+    /// Whether they hold a tile of each input matrix while it is summed.
+    pub(crate) prefetches_matrices: bool,
+}
+
+impl Budget {
+    pub(super) fn new(tiling: &Tiling, epilogue: &EpiloguePlan) -> Self {
+        let stages = tiling.stages * tiling.stage_bytes();
+        // The warp-specialised schedule keeps loading while it stores, so only the other can reuse its stages.
+        let (scratch_at, barriers) = match tiling.is_warp_specialised() {
+            true => (stages, tiling.stages * BARRIER_BYTES_PER_STAGE),
+            false if tiling.warps()[2] > 1 => (tiling.threads() / WARP * slot_bytes(tiling), 0),
+            false => (0, 0),
+        };
+        let barriers_at = scratch_at + epilogue.warps.count() * epilogue.scratch_bytes;
+
+        let spare = tiling.granted_registers().0.saturating_sub(tiling.needed_registers());
+        let values = epilogue.chunks.count() * epilogue.fragments.positions.size() * epilogue.fragments.steps.size();
+        let mut tiles = epilogue.passages().map(|passage| values * passage.staging.element.bits() / 32);
+        let (results, matrices) = (tiles.next().unwrap_or(0), tiles.sum::<usize>());
+        Self {
+            scratch_at,
+            barriers_at,
+            shared_bytes: stages.max(barriers_at + barriers),
+            defers_stores: results <= spare,
+            prefetches_matrices: matrices <= spare,
+        }
+    }
+
+    pub(super) fn check_fits(&self, tiling: &Tiling, architecture: Architecture) -> Result<(), Violation> {
+        let beside_stages = if tiling.is_warp_specialised() { self.shared_bytes - self.scratch_at } else { 0 };
+        tiling.check_fits(architecture, beside_stages)?;
+        let limit = architecture.capabilities().shared_bytes;
+        let message = "the partial sums and the epilogue need {} bytes of shared memory, but {name} has {}; use a \
+                       smaller threadblock_shape";
+        let violation = Violation::new("threadblock_shape", message, &[self.shared_bytes, limit]);
+        if self.shared_bytes <= limit { Ok(()) } else { Err(violation.naming(architecture.name())) }
+    }
+}
+
+/// A slot that holds one warp's sums, and the map by which its lanes write and read it.
+pub(crate) struct PartialPlan {
+    pub(crate) slot: SharedTilePlan,
+    pub(crate) map: ThreadMapPlan,
+}
+
+impl PartialPlan {
+    pub(super) fn new(tiling: &Tiling) -> Result<Self, Violation> {
+        let sum = tiling.operator.format().sum();
+        let run = ThreadMapPlan::MAX_ACCESS_BITS / sum.bits();
+        let shape = [WARP * run, slot_bytes(tiling) * 8 / sum.bits() / (WARP * run)];
+        Ok(Self {
+            slot: SharedTilePlan::lines(sum, shape, shape[0])?,
+            map: ThreadMapPlan::panelled(shape, shape[0], WARP, run)?,
+        })
+    }
+}
+
+fn slot_bytes(tiling: &Tiling) -> usize {
+    WARP * tiling.accumulator_registers() * size_of::<u32>()
+}
+
+/// The most blocks that can split K, each leaving its partial sums in the stages of another.
+pub(super) fn most_splits(tiling: &Tiling) -> usize {
+    let slots = tiling.stages * tiling.stage_bytes() / slot_bytes(tiling);
+    let fits = |splits: &usize| (tiling.multiplying_threads() / WARP).next_multiple_of(*splits) <= slots;
+    let splits = (1..=Tiling::MAX_CLUSTER.ilog2()).map(|power| 1 << power).take_while(fits);
+    if tiling.is_warp_specialised() && tiling.cluster == [1, 1] { splits.last().unwrap_or(1) } else { 1 }
+}
