@@ -54,7 +54,7 @@ impl Mutant {
         let upload = |values: &[i8]| stream.upload(&values.iter().copied().map(bf16::from).collect::<Vec<_>>());
         let (on_a, on_b, mut d) = (upload(&a)?, upload(&b)?, stream.zeros::<f32>(M * N)?);
         let factors = (on_a.matrix::<RowMajor>(M, K)?, on_b.matrix::<ColumnMajor>(K, N)?);
-        kernel.launch(stream, factors.0, factors.1, d.matrix_mut::<RowMajor>(M, N)?)?;
+        kernel.launch(stream, factors.0, factors.1, d.matrix_mut::<RowMajor>(M, N)?, [])?;
         let sum = |at: usize| (0..K).map(|k| i32::from(a[at / N * K + k] * b[at % N * K + k])).sum::<i32>() as f32;
         Ok(stream.download(&d)?.into_iter().eq((0..M * N).map(sum)))
     }
