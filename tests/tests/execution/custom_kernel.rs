@@ -77,6 +77,39 @@ fn files_and_shared_memory() -> Result<()> {
 }
 
 #[test]
+fn shared_tiles_do_not_overlap() -> Result<()> {
+    tile! {
+        struct Lanes: ThreadMap { kind: Stripmined, shape: [32, 1], threads: 32, elements_per_access: 1 }
+        struct Stage: SharedTile { element: u16, accesses: [Lanes] }
+
+        struct Keep: Kernel {
+            uses: [Lanes],
+            threads: 32,
+            arguments: { kept: SliceMut<u16> },
+            shared: { ring: [Stage; 3], last: Stage },
+            body: r#"
+                const Stage stages[] = {ring[0], ring[1], ring[2], last};
+                for (int stage = 0; stage < 4; ++stage) {
+                    Vector<u16, 1> value{};
+                    value.set(0, 32 * stage + threadIdx.x);
+                    stages[stage].store<Lanes>(threadIdx.x, value);
+                }
+                for (int stage = 0; stage < 4; ++stage) {
+                    kept[32 * stage + threadIdx.x] = stages[stage].load<Lanes>(threadIdx.x).get(0);
+                }
+            "#,
+        }
+    }
+    assert_eq!(Keep::SHARED_BYTES, 3 * 128 + 64);
+    let stream = stream_for(Keep::CUDA);
+    let mut kept = stream.zeros(128)?;
+    // SAFETY: each thread has four elements of its own.
+    unsafe { Keep::load(stream.device())?.launch(&stream, [1], Keep { kept: kept.as_mut_slice() })? };
+    assert_eq!(stream.download(&kept)?, (0..128).collect::<Vec<_>>());
+    Ok(())
+}
+
+#[test]
 fn a_grid_has_up_to_three_axes_within_their_limits() -> Result<()> {
     tile! {
         struct Number: Kernel {
