@@ -94,8 +94,8 @@ pub(crate) enum Form {
     List(Vec<Value>),
     /// `[value; count]`
     Repeat(Box<[Value; 2]>),
-    /// `(a, b)`
-    Tuple(Vec<Value>),
+    /// `(a, b)`, which no field takes.
+    Tuple,
     Record(Record),
     /// Operations of one precedence, applied from the left. It is flat so that its length costs no stack.
     Chain(Box<Value>, Vec<(Operator, Value)>),

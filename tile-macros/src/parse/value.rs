@@ -115,7 +115,7 @@ impl Parser<'_> {
                 return Err(unexpected(&tokens, "`,`"));
             }
         }
-        located(if is_list { Form::List(entries) } else { Form::Tuple(entries) })
+        located(if is_list { Form::List(entries) } else { Form::Tuple })
     }
 
     fn path(&mut self, tokens: &mut Tokens, depth: usize) -> Parsed<Path> {

@@ -65,7 +65,7 @@ impl Scope<'_> {
                 (Known::Integers(list), index) => refuse(&format!("a list of {} has no index {index}", list.len())),
                 _ => refuse("only a list can be indexed"),
             },
-            Form::Tuple(_) | Form::Record(_) => refuse("expected an integer, a list of integers, a bool or a string"),
+            Form::Tuple | Form::Record(_) => refuse("expected an integer, a list of integers, a bool or a string"),
             Form::Closure(_) => refuse("a closure is not a value here"),
             Form::Formula(_) => Ok(Known::Formula),
             Form::Malformed(message) => refuse(message),

@@ -10,7 +10,7 @@ use tile_core::Architecture;
 
 use super::constant::Known;
 use super::scope::{Found, Meaning, Scope};
-use super::{Fields, Kind, Spec};
+use super::{Kind, Spec};
 use crate::limits;
 use crate::parse::{Body, Field, Form, Path, Value, text_of};
 use crate::report::{Failed, Location, Outcome, listed, suggest};
@@ -143,26 +143,11 @@ impl<'s, 'a> Reader<'s, 'a> {
         if let Form::Repeat(parts) = self.form() { Some(parts.each_ref().map(|part| self.part(part))) } else { None }
     }
 
-    /// `(a, b)`
-    pub(crate) fn tuple<T>(self, read: impl FnMut(Self) -> Outcome<T>) -> Outcome<Vec<T>> {
-        let Form::Tuple(entries) = self.form() else { return Err(self.expected("a tuple in parentheses")) };
-        read_all(entries.iter().map(|entry| self.part(entry)), read)
-    }
-
     /// `{ name: value }` with names that the user chooses. Each reader's `field` has the name.
     pub(crate) fn entries<T>(self, read: impl FnMut(Self) -> Outcome<T>) -> Outcome<Vec<T>> {
         let Form::Record(record) = self.form() else { return Err(self.expected("`{ name: value, .. }`")) };
         let entries = read_all(record.fields.iter().map(|field| Self::new(self.scope, self.found, field)), read);
         record.lost.map_or(entries, Err)
-    }
-
-    /// `{ name: value }` with names that the planner knows.
-    pub(crate) fn record<T>(self, read: impl FnOnce(&mut Fields) -> Outcome<T>) -> Outcome<T> {
-        let Form::Record(record) = self.form() else { return Err(self.expected("`{ field: value, .. }`")) };
-        let owner = format!("`{}`", text_of(&self.field.name));
-        let mut fields = Fields::new(self.scope, self.found, record, &owner, self.location());
-        let planned = read(&mut fields);
-        fields.conclude(planned)
     }
 
     /// Another item of the invocation, of one of `kinds`. Its CUDA will precede this item's.
@@ -194,7 +179,7 @@ impl<'s, 'a> Reader<'s, 'a> {
 
     fn known(self, what: &str) -> Outcome<Known> {
         match self.form() {
-            Form::Tuple(_) | Form::Record(_) => Err(self.expected(what)),
+            Form::Tuple | Form::Record(_) => Err(self.expected(what)),
             _ => self.scope.evaluate(self.value),
         }
     }
