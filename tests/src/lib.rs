@@ -3,6 +3,10 @@
 pub mod subbyte_table;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/blocks.md")]
+struct BlocksPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/elements.md")]
 struct ElementsPage;
 

@@ -117,6 +117,11 @@ products! {
         a: RowMajor, [64, 32], b: ColumnMajor, [64, 16], run: 8, d: RowMajor, [16, 32], 4,
         input: |re: i8, im: i8| i4::wrapping((re * 3 + im).into()), value: |x: i4| real(i32::from(x)), result: real;
 
+    bits: u1 => i32 => i32,
+        { threadblock_shape: [32, 16, 256], warp_shape: [16, 8, 256], operator_shape: [16, 8, 128] },
+        a: RowMajor, [256, 32], b: ColumnMajor, [256, 16], run: 32, d: RowMajor, [16, 32], 4,
+        input: |re: i8, _| u1::wrapping(re.into()), value: |x: u1| real(i32::from(x)), result: real;
+
     complex_tf32: Complex32 => f32 => Complex32,
         { threadblock_shape: [32, 16, 16], warp_shape: [16, 8, 16], operator_shape: [16, 8, 8], tf32: true },
         a: ColumnMajor, [32, 16], b: ColumnMajor, [16, 16], run: 2, d: RowMajor, [16, 32], 2,

@@ -1,5 +1,6 @@
 //! Specs as people type them, and the CUDA that they give. Nothing here runs a kernel.
 
+mod blocks;
 mod kernel_source;
 mod names;
 mod syntax;

@@ -24,4 +24,19 @@ struct Matrix {
     }
 };
 
+namespace detail {
+
+// An argument of a user's kernel, whose type says how it lies so that a tile iterator can refuse another order.
+template <class T, bool LINES_ARE_ROWS, int INTERLEAVE>
+struct OrderedMatrix : Matrix<T> {
+    TILE_DEVICE OrderedMatrix batch(i64 index) const { return {Matrix<T>::batch(index)}; }
+};
+
+template <class Memory, bool LINES_ARE_ROWS, int INTERLEAVE>
+inline constexpr bool MAY_LIE_AS = true;
+template <class T, bool OWN_ROWS, int OWN_INTERLEAVE, bool LINES_ARE_ROWS, int INTERLEAVE>
+inline constexpr bool MAY_LIE_AS<OrderedMatrix<T, OWN_ROWS, OWN_INTERLEAVE>, LINES_ARE_ROWS, INTERLEAVE> =
+    OWN_ROWS == LINES_ARE_ROWS && OWN_INTERLEAVE == INTERLEAVE;
+
+}  // namespace detail
 }  // namespace tile

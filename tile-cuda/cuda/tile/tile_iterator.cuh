@@ -25,6 +25,7 @@ public:
     template <class Memory>
     TILE_DEVICE TileIterator(const Memory& memory, u32 thread, i64 row = 0, i64 column = 0)
         : window_(memory, Map::start(thread)) {
+        static_assert(Window::template FITS<Memory>, "this argument's layout is not the tile iterator's");
         advance(row, column);
     }
 

@@ -17,6 +17,9 @@ class LineWindow {
     using Access = Vector<T, Map::ELEMENTS_PER_ACCESS>;
 
 public:
+    template <class Memory>
+    static constexpr bool FITS = MAY_LIE_AS<Memory, LINES_ARE_ROWS, 1>;
+
     template <class Stored>
     TILE_DEVICE LineWindow(const Matrix<Stored>& matrix, Place start)
         : pointer_(reinterpret_cast<u8*>(const_cast<T*>(matrix.data))),
@@ -126,6 +129,9 @@ class GroupWindow {
     using Access = Vector<T, Map::ELEMENTS_PER_ACCESS>;
 
 public:
+    template <class Memory>
+    static constexpr bool FITS = MAY_LIE_AS<Memory, LINES_ARE_ROWS, K>;
+
     template <class Stored>
     TILE_DEVICE GroupWindow(const Matrix<Stored>& matrix, Place start)
         : data_(const_cast<T*>(matrix.data)), extent_(orient(matrix.rows, matrix.columns)), stride_(matrix.stride),

@@ -1,5 +1,6 @@
 //! Runs the whole pipeline without a compiler. What rustc shows of the errors is in tests/tests/ui.
 
+mod blocks;
 mod epilogues;
 mod limits;
 mod messages;

@@ -1,5 +1,7 @@
 //! Prints a `Kernel`: the user's body as a function of named arguments, and an entry point that calls it.
 
+use tile_core::__private::Major;
+
 use super::{Writer, names};
 use crate::parse::text_of;
 use crate::plan::Spec;
@@ -64,11 +66,18 @@ fn string_literal(text: &str) -> String {
 /// The type and the name under which the body sees an argument.
 fn argument_variable(out: &mut Writer, argument: &Argument) -> (String, String) {
     let element = out.element(argument.element);
-    let view = |view, writable| format!("tile::{view}<{}{element}>", if writable { "" } else { "const " });
+    let stored = |writable| format!("{}{element}", if writable { "" } else { "const " });
     let ty = match argument.ty {
         ArgumentType::Scalar => element.clone(),
-        ArgumentType::Slice { writable } => view("Slice", writable),
-        ArgumentType::Matrix { writable, .. } => view("Matrix", writable),
+        ArgumentType::Slice { writable } => format!("tile::Slice<{}>", stored(writable)),
+        ArgumentType::Matrix { writable, order } => {
+            format!(
+                "tile::detail::OrderedMatrix<{}, {}, {}>",
+                stored(writable),
+                order.major == Major::Row,
+                order.interleave
+            )
+        }
     };
     (ty, names::variable(&text_of(&argument.name)))
 }

@@ -1,0 +1,5 @@
+use tile_cuda::{RowMajor, Stripmined, TileIterator, i4};
+
+const _: () = TileIterator::<Stripmined<96, 4, 32, 3>, i4, RowMajor>::CHECK;
+
+fn main() {}

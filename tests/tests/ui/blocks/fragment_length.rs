@@ -1,0 +1,10 @@
+use tile_cuda::prelude::*;
+
+tile! {
+    struct Sums: FragmentIterator {
+        warp_shape: [32, 32, 8], operator_shape: [8, 8, 4], element: Complex<f64>, layout: RowMajor,
+        operator_fragment_elements: 4,
+    }
+}
+
+fn main() {}

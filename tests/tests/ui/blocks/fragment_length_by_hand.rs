@@ -1,0 +1,7 @@
+use tile_cuda::{Complex, FragmentIterator, RowMajor, TensorOpPolicy};
+
+type Sums = FragmentIterator<TensorOpPolicy<Complex<f64>, RowMajor, 32, 32, 8, 8, 4>>;
+
+const _: () = Sums::CHECK;
+
+fn main() {}

@@ -1,0 +1,8 @@
+use tile_cuda::{COMPUTED, Complex, FragmentIterator, RowMajor, TensorOpPolicy};
+
+type Sums = FragmentIterator<TensorOpPolicy<Complex<f64>, RowMajor, 32, 32, 8, 8, COMPUTED, 40>>;
+
+// Any public constant forces the checks.
+const _: usize = Sums::ITERATIONS;
+
+fn main() {}
