@@ -11,6 +11,10 @@ struct BlocksPage;
 struct ElementsPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/epilogues.md")]
+struct EpiloguesPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/specs.md")]
 struct SpecsPage;
 

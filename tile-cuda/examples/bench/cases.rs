@@ -95,6 +95,7 @@ pub(crate) const CASES: &[Case] = &[
     product!("bf16", Bf16, VARIED),
     product!("f16", F16, LARGE),
     product!("batched", Bf16, &[&[1024, 1024, 128]], batches: 64),
+    Case { name: "fused", shapes: &[&[8192, 4096, 1024], CUBE[0]], run: crate::fused::run },
     product!("bf16-mma", Bf16Mma, CUBE),
     product!("bf16-rrr", Bf16Rrr, CUBE),
     product!("bf16-rrc", Bf16Rrc, CUBE),

@@ -7,7 +7,7 @@
 //! A small product is compared in full. A large one is compared along its four edges and at one element in every 32x32
 //! block, and each row's sum under random signs must match too, which involves every element.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 
 use crate::inputs::{Operand, Real, random};
@@ -50,8 +50,58 @@ type Squares = [f64; 2];
 
 /// The relative error of `d`, or what is wrong with it.
 pub(crate) fn product<T: Real, U: Real>(a: &Operand<T>, b: &Operand<T>, d: &Output<'_, U>) -> Result<f64> {
+    sampled_product(a, b, d, sample_block(a, b))
+}
+
+/// The same for an epilogue: `finish(place, sum, the sum's tolerance)` gives the value before it is rounded, and its
+/// tolerance. Row sums say nothing of a function that is not linear, so the elements not compared need only be finite.
+pub(crate) fn finished_product<T: Real, U: Real>(
+    a: &Operand<T>,
+    b: &Operand<T>,
+    d: &Output<'_, U>,
+    finish: impl Fn([usize; 2], f64, f64) -> [f64; 2] + Sync,
+) -> Result<f64> {
+    if a.lines == 0 || b.lines == 0 {
+        return Ok(0.0);
+    }
+    let unwritten = d.elements.par_iter().position_any(|&value| !value.into().is_finite());
+    unwritten.map_or(Ok(()), |index| Err(anyhow!("element {index} of D was never written, or is not finite")))?;
+    let among = |rows: Vec<usize>, columns: Vec<usize>| {
+        let rows: Vec<_> = rows.into_par_iter().map(|index| Line::of(a, index)).collect();
+        let along = |index| {
+            let column = Line::of(b, index);
+            let each = rows.par_iter().map(|row| {
+                let (sum, sum_tolerance) = (dot(&row.values, &column.values), SUM_TOLERANCE * row.norm * column.norm);
+                let [expected, allowed] = finish([row.index, index], sum, sum_tolerance);
+                compare(d, [row.index, index], expected, tolerance::<U>(expected, 0.0) + allowed)
+            });
+            each.try_reduce(|| [0.0; 2], |left, right| Ok(add(left, right)))
+        };
+        columns.into_par_iter().map(along).try_reduce(|| [0.0; 2], |left, right| Ok(add(left, right)))
+    };
+    among(vec![0, a.lines - 1], (0..b.lines).collect())?;
+    among((0..a.lines).collect(), vec![0, b.lines - 1])?;
+    let block = sample_block(a, b);
+    among(sample(a.lines, block, SEED).collect(), sample(b.lines, block, SEED + 1).collect()).map(relative_error)
+}
+
+/// The side of the blocks of D from which one element each is compared.
+fn sample_block<T>(a: &Operand<T>, b: &Operand<T>) -> usize {
     let small = a.lines.saturating_mul(b.lines.max(SAMPLE_BLOCK)).saturating_mul(a.depth) <= FULL_WORK;
-    sampled_product(a, b, d, if small { 1 } else { SAMPLE_BLOCK })
+    if small { 1 } else { SAMPLE_BLOCK }
+}
+
+fn compare<U: Real>(d: &Output<'_, U>, [row, column]: [usize; 2], expected: f64, tolerance: f64) -> Result<Squares> {
+    let found = d.at(row, column);
+    ensure!(
+        (found - expected).abs() <= tolerance,
+        "D[{row}, {column}] is {found}, but should be {expected:.5} ± {tolerance:.1e}"
+    );
+    Ok([(found - expected).powi(2), expected.powi(2)])
+}
+
+fn relative_error([errors, values]: Squares) -> f64 {
+    if values > 0.0 { (errors / values).sqrt() } else { 0.0 }
 }
 
 fn sampled_product<T: Real, U: Real>(a: &Operand<T>, b: &Operand<T>, d: &Output<'_, U>, block: usize) -> Result<f64> {
@@ -59,21 +109,14 @@ fn sampled_product<T: Real, U: Real>(a: &Operand<T>, b: &Operand<T>, d: &Output<
         return Ok(0.0);
     }
     let compare = |row: &Line, column: &Line| {
-        let (found, expected) = (d.at(row.index, column.index), dot(&row.values, &column.values));
-        let tolerance = tolerance::<U>(expected, row.norm * column.norm);
-        ensure!(
-            (found - expected).abs() <= tolerance,
-            "D[{}, {}] is {found}, but should be {expected:.5} ± {tolerance:.1e}",
-            row.index,
-            column.index
-        );
-        Ok([(found - expected).powi(2), expected.powi(2)])
+        let expected = dot(&row.values, &column.values);
+        compare(d, [row.index, column.index], expected, tolerance::<U>(expected, row.norm * column.norm))
     };
     let edges = |operand: &Operand<T>| [0, operand.lines - 1].map(|index| Line::of(operand, index));
     let (edge_rows, edge_columns) = (edges(a), edges(b));
     let rows: Vec<_> = sample(a.lines, block, SEED).map(|index| Line::of(a, index)).collect();
 
-    let [errors, values] = sample(b.lines, block, SEED + 1)
+    let squares = sample(b.lines, block, SEED + 1)
         .map(|index| {
             let column = Line::of(b, index);
             rows.iter().try_fold([0.0; 2], |sum, row| anyhow::Ok(add(sum, compare(row, &column)?)))
@@ -96,7 +139,7 @@ fn sampled_product<T: Real, U: Real>(a: &Operand<T>, b: &Operand<T>, d: &Output<
         edge_columns.iter().try_for_each(|column| compare(&row, column).map(drop))?;
         check_row_sum(&row, d, &signs, &signed_columns)
     })?;
-    Ok(if values > 0.0 { (errors / values).sqrt() } else { 0.0 })
+    Ok(relative_error(squares))
 }
 
 /// Freivalds' test: D·s must be A·(B·s).
@@ -120,10 +163,20 @@ fn check_row_sum<U: Real>(row: &Line, d: &Output<'_, U>, signs: &[f64], signed_c
 
 /// Fails unless every element of the peer's result matches ours, as closely as two right ones do.
 pub(crate) fn agree<U: Real>(ours: &[U], peers: &[U], depth: usize) -> Result<()> {
+    agree_within(ours, peers, depth, |_| 0.0)
+}
+
+/// The same, where each element may differ by `slack(index)` more.
+pub(crate) fn agree_within<U: Real>(
+    ours: &[U],
+    peers: &[U],
+    depth: usize,
+    slack: impl Fn(usize) -> f64 + Sync,
+) -> Result<()> {
     ours.par_iter().zip(peers).enumerate().try_for_each(|(index, (&ours, &peers))| {
         let (ours, peers): (f64, f64) = (ours.into(), peers.into());
         // A line of `depth` standard normal values has a norm near √depth, which matters only when it is long.
-        let tolerance = 2.0 * tolerance::<U>(ours.abs().max(peers.abs()), depth as f64 + 16.0);
+        let tolerance = 2.0 * tolerance::<U>(ours.abs().max(peers.abs()), depth as f64 + 16.0) + slack(index);
         ensure!((ours - peers).abs() <= tolerance, "element {index} of D is {ours}, but the peer's is {peers}");
         Ok(())
     })
@@ -211,6 +264,18 @@ mod tests {
         for fault in [10.0, f32::NAN] {
             assert_eq!(verdicts(|i, j, terms| sum(terms) + if (i, j) == (41, 23) { fault } else { 0.0 }), [false; 2]);
         }
+    }
+
+    #[test]
+    fn an_epilogue_must_be_applied_to_the_edges_too() {
+        let (a, b) = (Operand::<bf16>::new(1, M, K), Operand::<bf16>::new(2, N, K));
+        let passes = |skipped: usize| {
+            let bias = |index| if index == skipped { 0.0 } else { (index % N) as f64 };
+            let element = |index: usize| bf16::round(dot(&a.line(index / N), &b.line(index % N)) + bias(index));
+            let d = Output { elements: &(0..M * N).map(element).collect::<Vec<_>>(), steps: [N, 1] };
+            finished_product(&a, &b, &d, |[_, column], sum, allowed| [sum + column as f64, allowed]).is_ok()
+        };
+        assert_eq!([M * N, M * N - 1].map(passes), [true, false]);
     }
 
     #[test]

@@ -47,6 +47,8 @@ pub(crate) struct Cublas {
     problem: Problem,
     /// Whether that took transposing the whole product, which makes A and B change places.
     swapped: bool,
+    /// Whether it has an epilogue, which only cuBLASLt runs.
+    fused: bool,
     stream: Arc<CudaStream>,
     classic: CudaBlas,
     handle: Owned<sys::cublasLtHandle_t>,
@@ -131,7 +133,34 @@ impl Cublas {
         let layouts = [layout(problem.input, a)?, layout(problem.input, b)?, layout(problem.output, d)?];
         let handle = Owned(lt::create_handle()?, lt::destroy_handle);
         let stream = Arc::clone(stream);
-        Ok(Self { problem, swapped, stream, classic, handle, operation, layouts, workspace: (workspace, memory) })
+        Ok(Self {
+            problem,
+            swapped,
+            fused: false,
+            stream,
+            classic,
+            handle,
+            operation,
+            layouts,
+            workspace: (workspace, memory),
+        })
+    }
+
+    /// Makes it D = GELU(A·B + bias), in GELU's tanh form.
+    ///
+    /// # Safety
+    ///
+    /// `bias` must be the address of a line of D's type and length, which outlives every launch.
+    pub(crate) unsafe fn with_bias_and_gelu(self, bias: u64) -> Result<Self> {
+        use sys::cublasLtMatmulDescAttributes_t::{CUBLASLT_MATMUL_DESC_BIAS_POINTER, CUBLASLT_MATMUL_DESC_EPILOGUE};
+        let epilogue = sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS as u32;
+        // SAFETY: each attribute is given at its documented size.
+        unsafe {
+            let set = |attribute, value, size| lt::set_matmul_desc_attribute(self.operation.0, attribute, value, size);
+            set(CUBLASLT_MATMUL_DESC_EPILOGUE, (&raw const epilogue).cast(), 4)?;
+            set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, (&raw const bias).cast(), 8)?;
+        }
+        Ok(Self { fused: true, ..self })
     }
 
     pub(crate) fn algorithms(&self) -> Result<Vec<Algorithm>> {
@@ -167,7 +196,7 @@ impl Cublas {
         let usable = found.iter().enumerate().filter(|(_, found)| found.state.result().is_ok());
         Ok(usable
             .map(|(rank, found)| Algorithm::Lt { rank, algorithm: found.algo })
-            .chain([Algorithm::GemmEx])
+            .chain((!self.fused).then_some(Algorithm::GemmEx))
             .collect())
     }
 

@@ -3,6 +3,7 @@
 mod cases;
 mod check;
 mod cublas;
+mod fused;
 mod inputs;
 mod options;
 mod product;

@@ -74,7 +74,7 @@ pub(crate) fn run<T: Real, U: Real, A: MatrixLayout, B: MatrixLayout, D: MatrixL
     Ok(())
 }
 
-fn fastest(
+pub(crate) fn fastest(
     timer: &Timer,
     mut algorithms: Vec<Algorithm>,
     launch: &impl Fn(&Algorithm, usize) -> Result<()>,

@@ -130,4 +130,6 @@ fn blas_ignores_the_old_value_where_beta_is_zero() {
     assert_eq!(Subject::epilogue(3.0, 2.0, -0.0, f16::NAN), f16::from_f32(6.0));
     with_epilogue!(Wide, f64, Blas);
     assert_eq!(Wide::epilogue(0.0, 1.0, 1.0, 0.1), 0.1);
+    with_epilogue!(Count, i32, Blas);
+    assert_eq!(Count::epilogue(2.0, 1.0, 1.0, (1 << 24) + 1), (1 << 24) + 3);
 }

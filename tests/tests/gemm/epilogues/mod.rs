@@ -1,3 +1,6 @@
 //! Epilogues: what their Rust functions give, and that kernels give the same.
 
+mod functions;
+mod kernels;
+mod laid;
 mod language;

@@ -29,8 +29,9 @@ pub(super) fn function(value: Reader, sum: ElementType, output: ElementType) -> 
         ),
         input("old", "What `d` holds before the launch.", output, Source::Old),
     ];
-    // An `f32` would lose half of an old `f64`.
-    let working = if output == ElementType::F64 { output } else { sum };
+    // An `f32` would lose the low bits of an old `f64` or `i32`.
+    let is_too_short = sum == ElementType::F32 && output != sum && output.bits() >= sum.bits();
+    let working = if is_too_short { ElementType::F64 } else { sum };
     let zero = if Partial::from(working).is_in(Domain::Float) { Constant::Float(0.0) } else { Constant::Integer(0) };
 
     let (mut typer, location) = (Typer::new(value.scope), value.location());
