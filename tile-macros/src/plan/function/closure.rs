@@ -70,7 +70,7 @@ fn check_name(parameter: Reader, typer: &Typer) -> Outcome<()> {
     let message = if name == "_" {
         "an input needs a name, for its field in the arguments".to_owned()
     } else if OPERANDS.contains(&name.as_str()) {
-        format!("`{name}` is the name of an operand; an input needs another than {}", listed(OPERANDS, "or"))
+        format!("`{name}` is the name of an operand; give this input any name but {}", listed(OPERANDS, "or"))
     } else if typer.variables.iter().any(|(earlier, _)| *earlier == name) {
         format!("two parameters are called `{name}`; rename one")
     } else {
