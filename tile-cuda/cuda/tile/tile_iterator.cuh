@@ -79,6 +79,15 @@ private:
     template <class Values>
     TILE_DEVICE Values load_from(int first) const {
         Values values{};
+        // With no branch between them, the loads are all in flight at once.
+        if (window_.is_all_whole()) {
+            TILE_UNROLL
+            for (int part = 0; part < Values::LENGTH / Access::LENGTH; ++part) {
+                if (!is_enabled(first + part)) continue;
+                values.set_part(part, load_global<Access>(window_.address_if_all_whole(first + part)));
+            }
+            return values;
+        }
         TILE_UNROLL
         for (int part = 0; part < Values::LENGTH / Access::LENGTH; ++part) values.set_part(part, load(first + part));
         return values;
@@ -91,7 +100,7 @@ private:
             TILE_UNROLL
             for (int part = 0; part < N / Access::LENGTH; ++part) {
                 if (!is_enabled(first + part)) continue;
-                store_global(window_.address(first + part), values.template part<Access::LENGTH>(part));
+                store_global(window_.address_if_all_whole(first + part), values.template part<Access::LENGTH>(part));
             }
             return;
         }

@@ -48,6 +48,8 @@ public:
         return pointer_ + delta.strided * stride_bytes_ + bytes_of<T>(delta.contiguous);
     }
 
+    TILE_DEVICE u8* address_if_all_whole(int access) const { return address(access); }
+
     TILE_DEVICE Access load_elements(int access) const {
         const int first = elements_before(access), end = end_inside(access);
         Access values{};
@@ -161,10 +163,21 @@ public:
             // It runs from one row or column of a group into the next, so the group must be in phase and complete.
             if (IS_TENSOR || origin_.across % K != 0 || first.across / K >= extent_.across / K) return false;
         }
-        return offset(first) * BITS<T> % 8 == 0 && reinterpret_cast<u64>(address(access)) % alignof(Access) == 0;
+        return is_aligned(first);
     }
 
-    TILE_DEVICE bool is_all_whole() const { return false; }
+    // With the tile in phase with the groups, and the thread's last group complete, the lines are as good as plain.
+    TILE_DEVICE bool is_all_whole() const {
+        const Spot first = spot(0, 0), last = spot(Map::ACCESSES - 1, Access::LENGTH - 1);
+        if (IS_TENSOR || origin_.across % K != 0 || !contains(first) || !contains(last)) return false;
+        if (last.across / K >= extent_.across / K) return false;
+        return is_aligned(first) && stride_ * BITS<T> % (8 * alignof(Access)) == 0;
+    }
+
+    TILE_DEVICE u8* address_if_all_whole(int access) const {
+        const Place delta = Map::delta(access);
+        return address(0) + delta.strided * bytes_of<T>(stride_) + bytes_of<T>(delta.contiguous);
+    }
 
     TILE_DEVICE u8* address(int access) const {
         return reinterpret_cast<u8*>(data_) + bytes_of<T>(offset(spot(access, 0)));
@@ -228,6 +241,10 @@ private:
 
     TILE_DEVICE bool contains(Spot at) const {
         return 0 <= at.along && at.along < extent_.along && 0 <= at.across && at.across < extent_.across;
+    }
+
+    TILE_DEVICE bool is_aligned(Spot at) const {
+        return (8 * reinterpret_cast<u64>(data_) + offset(at) * BITS<T>) % (8 * alignof(Access)) == 0;
     }
 
     // Of a spot that the extent contains.
