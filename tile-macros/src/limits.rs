@@ -18,7 +18,7 @@ pub(crate) const ARGUMENTS: usize = 64;
 pub(crate) const ACCESSES: usize = 8;
 /// Inputs of an epilogue, which each have a slot in the kernel's parameter.
 pub(crate) const INPUTS: usize = 8;
-/// Terms of an epilogue. A kernel holds a copy for each of a thread's sums.
+/// Terms of an epilogue, with those of the constants that it names.
 pub(crate) const TERMS: usize = 1024;
 /// Distinct `cfg` predicates in one invocation. Each uses one level of rustc's recursion limit.
 pub(crate) const PREDICATES: usize = 32;

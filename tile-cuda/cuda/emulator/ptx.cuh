@@ -4,6 +4,7 @@
 #include "emulator/engine.h"
 
 #define TILE_DEVICE inline
+#define TILE_OUTLINED inline
 #define TILE_UNROLL
 #define TILE_NO_UNROLL
 

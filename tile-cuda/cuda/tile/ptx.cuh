@@ -2,6 +2,7 @@
 #pragma once
 
 #define TILE_DEVICE __device__ __forceinline__
+#define TILE_OUTLINED __device__ __noinline__
 #define TILE_UNROLL _Pragma("unroll")
 #define TILE_NO_UNROLL _Pragma("unroll 1")
 

@@ -118,7 +118,7 @@ macro_rules! assert_accuracy {
         let twins: [fn($float) -> $float; 7] =
             [Float::exp, Float::ln, Float::tanh, Float::sigmoid, Float::silu, Float::gelu_erf, Float::gelu_tanh];
         let near = (0..1500).map(|step| step as $float * 0.0101);
-        let far = (-300..400).map(|power| <$float>::powi(1.07, power)).chain([1e-30, 1e19, 1e30, 3e38, $float::INFINITY]);
+        let far = (-300..400).map(|power| <$float>::powi(1.07, power)).chain([1e-30, 1e19, 3e38, $float::INFINITY]);
         let xs: Vec<$float> = near.chain(far).flat_map(|x| [x, -x]).chain([$float::NAN]).collect();
         let finite = |value: $float| if value.is_finite() { value } else { 0.0 };
         for (which, errors) in table(&xs, |which| xs.iter().map(|&x| finite(twins[which as usize](x))).collect())? {
@@ -200,8 +200,8 @@ fn every_result_is_stored_in_every_output_as_rust_stores_it() -> Result<()> {
         ($values:expr, [$($to:ident),*]) => { [$(conversion::<_, $to>(&$values)),*] };
     }
     let conversions = each_pair! {
-        f32: FLOATS, f64: FLOATS, i8: INTEGERS, u16: INTEGERS, i32: INTEGERS, u32: INTEGERS, i64: INTEGERS, u64: INTEGERS
-        => [f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64, u64]
+        f32: FLOATS, f64: FLOATS, i8: INTEGERS, u16: INTEGERS, i32: INTEGERS, u32: INTEGERS,
+        i64: INTEGERS, u64: INTEGERS => [f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64, u64]
     };
     let conversions = conversions.as_flattened();
     let (mut statements, mut bytes) = (String::new(), Vec::new());

@@ -18,14 +18,15 @@ tile! {
         threadblock_shape: [128, 64, 64], epilogue: Blas,
     }
 
-    /// As many inputs as there can be, of every width, and with names that mean something in C++.
+    /// As many inputs as there can be, of every width, and with names that mean something in C++. The remainder
+    /// makes it too long to be inlined.
     struct Crowded: Gemm {
         a: Matrix<bf16, RowMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<i8, RowMajor>,
         threadblock_shape: [64, 32, 32],
         epilogue: |sum, class: f16, inputs: PerRow<f32>, r#type: PerColumn<i16>, größe: Matrix<u8, ColumnMajor>,
                    v3: Matrix<f64, RowMajor>, old: Old, acc: i8, unused: PerRow<u64>| {
             let whole = r#type - größe + old * acc;
-            sum * class * inputs + v3 as f32 + whole as f32
+            sum * class * inputs + (v3 % 4.0) as f32 + whole as f32
         },
     }
 }
@@ -182,4 +183,10 @@ fn inputs_that_do_not_suit_the_output_are_refused_by_name() -> Result<()> {
 #[test]
 fn linear_compiles_without_spills() {
     compile_every_candidate::<Linear>();
+}
+
+#[test]
+fn only_a_long_epilogue_is_called_rather_than_inlined() {
+    assert_eq!([Linear::CUDA, Crowded::CUDA].map(|source| source.contains("TILE_OUTLINED")), [false, true]);
+    compile_every_candidate::<Crowded>();
 }

@@ -7,6 +7,9 @@ use crate::parse::text_of;
 use crate::plan::function::{Constant, Function, Id, Operation, Source, Step, Type, widened};
 
 const INPUTS: &str = "[[maybe_unused]] const tile::detail::Inputs& inputs";
+/// A thread has up to 128 sums. Past this many instructions, a copy for each takes many seconds to compile and
+/// overflows the instruction cache, where a call costs little.
+const MOST_INLINED: usize = 100;
 
 /// `Result`; `apply`, which takes each input but the scalars, widened; and `needs`, which says whether to load one.
 pub(crate) fn members(out: &mut Writer, function: &Function) {
@@ -19,7 +22,8 @@ pub(crate) fn members(out: &mut Writer, function: &Function) {
     }
     let result = type_name(out, function.steps[function.result].ty);
     out.line(format_args!("using Result = {result};"));
-    out.block(format_args!("static TILE_DEVICE Result apply({parameters})"), |out| {
+    let linkage = if function.instructions() > MOST_INLINED { "TILE_OUTLINED" } else { "TILE_DEVICE" };
+    out.block(format_args!("static {linkage} Result apply({parameters})"), |out| {
         steps(out, function, &[function.result]);
         out.line(format_args!("return {};", value(function, function.result)));
     });

@@ -17,11 +17,17 @@ pub(crate) struct Builtin {
     pub(super) arguments: usize,
     /// Whether CUDA also has `quick_<name>`, of `f32`, for coarse outputs.
     pub(crate) has_quick_form: bool,
+    /// Roughly how many instructions it takes in 32 bits.
+    pub(super) instructions: usize,
 }
 
 impl Builtin {
     pub(super) const fn new(name: &'static str, domain: Domain, arguments: usize) -> Self {
-        Self { name, domain, arguments, has_quick_form: false }
+        Self { name, domain, arguments, has_quick_form: false, instructions: 1 }
+    }
+
+    pub(super) const fn taking(self, instructions: usize) -> Self {
+        Self { instructions, ..self }
     }
 
     const fn with_quick_form(name: &'static str) -> Self {
@@ -41,12 +47,12 @@ pub(super) const NAMED: &[Builtin] = &[
     Builtin::new("round", Domain::Float, 1),
     Builtin::new("round_ties_even", Domain::Float, 1),
     Builtin::new("mul_add", Domain::Float, 3),
-    Builtin::new("sqrt", Domain::Float, 1),
-    Builtin::new("exp", Domain::Float, 1),
-    Builtin::new("ln", Domain::Float, 1),
-    Builtin::new("sigmoid", Domain::Float, 1),
-    Builtin::with_quick_form("tanh"),
-    Builtin::with_quick_form("silu"),
-    Builtin::with_quick_form("gelu_erf"),
-    Builtin::with_quick_form("gelu_tanh"),
+    Builtin::new("sqrt", Domain::Float, 1).taking(10),
+    Builtin::new("exp", Domain::Float, 1).taking(8),
+    Builtin::new("ln", Domain::Float, 1).taking(25),
+    Builtin::new("sigmoid", Domain::Float, 1).taking(4),
+    Builtin::with_quick_form("tanh").taking(15),
+    Builtin::with_quick_form("silu").taking(5),
+    Builtin::with_quick_form("gelu_erf").taking(45),
+    Builtin::with_quick_form("gelu_tanh").taking(7),
 ];

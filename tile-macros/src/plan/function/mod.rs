@@ -79,6 +79,20 @@ impl Function {
         Self { sum, output, inputs, steps, result, needed }
     }
 
+    /// Roughly how many instructions one application takes.
+    pub(crate) fn instructions(&self) -> usize {
+        let of_step = |(_, step): (Id, &Step)| {
+            let in_32_bits = match step.operation {
+                Operation::Sum | Operation::Input(_) | Operation::Constant(_) => 0,
+                Operation::Call(builtin, _) => builtin.instructions,
+                Operation::Infix("/", _) => 15,
+                _ => 1,
+            };
+            in_32_bits * if matches!(step.ty, Type::Number(element) if element.bits() > 32) { 2 } else { 1 }
+        };
+        self.steps.leading_to(&[self.result]).map(of_step).sum()
+    }
+
     /// Whether the output is too coarse to show more than a GPU's quick approximations give.
     pub(crate) fn is_coarse(&self) -> bool {
         self.output.bits() <= 8 || matches!(self.output, ElementType::F16 | ElementType::Bf16)

@@ -16,8 +16,8 @@ const ARITHMETIC: &[(&str, Builtin)] = &[
     ("+", Builtin::new("add", Domain::Integer, 2)),
     ("-", Builtin::new("subtract", Domain::Integer, 2)),
     ("*", Builtin::new("multiply", Domain::Number, 2)),
-    ("/", Builtin::new("divide", Domain::Integer, 2)),
-    ("%", Builtin::new("remainder", Domain::Number, 2)),
+    ("/", Builtin::new("divide", Domain::Integer, 2).taking(25)),
+    ("%", Builtin::new("remainder", Domain::Number, 2).taking(50)),
 ];
 
 impl<'s> Typer<'s, '_> {
