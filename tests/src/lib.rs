@@ -7,6 +7,10 @@ pub mod subbyte_table;
 struct BlocksPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/conversion.md")]
+struct ConversionPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/elements.md")]
 struct ElementsPage;
 

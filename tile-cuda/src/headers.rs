@@ -11,6 +11,9 @@ macro_rules! headers {
 headers! {
     "aligned.cuh",
     "complex.cuh",
+    "copy/read.cuh",
+    "copy/schedule.cuh",
+    "copy/window.cuh",
     "element.cuh",
     "fragment_iterator.cuh",
     "functions.cuh",
@@ -26,6 +29,7 @@ headers! {
     "mask.cuh",
     "matrix.cuh",
     "operator.cuh",
+    "overlap.cuh",
     "place.cuh",
     "ptx.cuh",
     "rounding.cuh",

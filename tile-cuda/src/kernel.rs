@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Device, Result, Stream};
+use crate::scratch::Scratch;
+use crate::{Device, Result, SliceMut, Stream};
 
 /// Marks the output of `tile!`, which alone may implement [`KernelSpec`].
 pub trait Declared {}
@@ -22,7 +23,17 @@ pub trait KernelSpec: Declared + 'static {
     fn compile(device: &Device) -> Result<Self::Loaded>;
 
     #[doc(hidden)]
-    fn enqueue(loaded: &Self::Loaded, stream: &Stream, arguments: Self::Arguments<'_>) -> Result<()>;
+    fn enqueue(
+        loaded: &Self::Loaded,
+        stream: &Stream,
+        arguments: Self::Arguments<'_>,
+        scratch: Scratch<'_>,
+    ) -> Result<()>;
+
+    #[doc(hidden)]
+    fn scratch_bytes(_loaded: &Self::Loaded, _arguments: &Self::Arguments<'_>) -> usize {
+        0
+    }
 }
 
 /// A kernel loaded on a device, such as `Kernel<Product<'static>>`. Clones share it, and any thread may launch it.
@@ -36,11 +47,33 @@ impl<S: KernelSpec> Kernel<S> {
         Ok(Self { loaded: Arc::new(S::compile(device)?) })
     }
 
-    /// Puts one run on `stream`, without compiling, allocating or waiting.
+    /// Puts one run on `stream`, without compiling or waiting.
+    ///
+    /// It allocates nothing unless it wants [scratch memory](Self::scratch_bytes), which then comes from a pool in the
+    /// order of the stream.
     ///
     /// Fails, naming the argument, if sizes disagree or something belongs to another device.
     pub fn launch(&self, stream: &Stream, arguments: S::Arguments<'_>) -> Result<()> {
-        S::enqueue(&self.loaded, stream, arguments)
+        S::enqueue(&self.loaded, stream, arguments, Scratch::Pooled)
+    }
+
+    /// The bytes of scratch memory that a launch with these arguments wants.
+    ///
+    /// Only a `Gemm` with unaligned factors wants any: at most twice their size, and 256 bytes.
+    pub fn scratch_bytes(&self, arguments: &S::Arguments<'_>) -> usize {
+        S::scratch_bytes(&self.loaded, arguments)
+    }
+
+    /// As [`launch`](Self::launch), but it never allocates. `scratch` may start anywhere and hold anything.
+    ///
+    /// With less than [`scratch_bytes`](Self::scratch_bytes), it takes a slower route that needs none.
+    pub fn launch_with_scratch<'a>(
+        &self,
+        stream: &Stream,
+        arguments: S::Arguments<'_>,
+        scratch: impl Into<SliceMut<'a, u8>>,
+    ) -> Result<()> {
+        S::enqueue(&self.loaded, stream, arguments, Scratch::Given(scratch.into()))
     }
 }
 

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 mod cache;
+mod copy;
 pub mod cudarc_0_19;
 mod custom;
 mod device;
@@ -17,6 +18,7 @@ mod kernel;
 mod memory;
 mod nvrtc;
 mod raw;
+mod scratch;
 mod spec;
 mod stream;
 mod tensor_map;
@@ -43,6 +45,7 @@ pub mod __private {
     pub use tile_core::__private::*;
     pub use tile_macros::expand_tile;
 
+    pub use crate::copy::{CopyKernel, LoadedCopy};
     pub use crate::custom::{CustomSpec, Slot, View, load_custom, scalar_slot};
     pub use crate::gemm::{GemmCandidate, GemmInput, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate};
     pub use crate::headers::HEADERS;
@@ -50,6 +53,7 @@ pub mod __private {
     pub use crate::memory::Operand as LaunchOperand;
     pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
     pub use crate::raw::{RawKernel, RawLaunch};
+    pub use crate::scratch::Scratch;
     pub use crate::spec::{ResolvesTo, assert_resolves_to};
     pub use crate::tensor_map::TensorMapSpec;
 }

@@ -1,6 +1,7 @@
 //! Runs each part's CUDA on the device that `TILE_DEVICE` names, and compares it with the part's Rust type.
 
 mod complex;
+mod convert;
 mod custom_kernel;
 mod operator;
 mod shared_tile;

@@ -4,4 +4,5 @@ mod arguments;
 mod epilogues;
 mod harness;
 mod hazards;
+mod repack;
 mod specs;

@@ -77,7 +77,15 @@ TILE_DEVICE T load_global(const void* address) {
 
 template <class T>
 TILE_DEVICE void store_global(void* address, const T& value) {
-    *static_cast<T*>(address) = value;
+    if constexpr (sizeof(T) == 16 && alignof(T) == 16) {
+        // Left to itself, the compiler at times splits a vector into four stores.
+        u32 words[4];
+        memcpy(words, &value, sizeof(T));
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
+                     :: "l"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+    } else {
+        *static_cast<T*>(address) = value;
+    }
 }
 
 // ---- Conversions round to nearest, ties to even.

@@ -46,6 +46,8 @@ public:
 
     // ---- The rest is for the library's own schedules, and may change.
 
+    TILE_DEVICE const Window& window() const { return window_; }
+
     TILE_DEVICE Access load(int access) const {
         if (!is_enabled(access)) return {};
         if (window_.is_whole(access)) return load_global<Access>(window_.address(access));

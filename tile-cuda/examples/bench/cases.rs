@@ -53,6 +53,13 @@ tile! {
     struct Bf16Ccc: Gemm {
         a: Matrix<bf16, ColumnMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<bf16, ColumnMajor>,
     }
+
+    struct Transpose4: Convert { source: Matrix<u4, RowMajor>, destination: Matrix<u4, ColumnMajor> }
+    struct Transpose8: Convert { source: Matrix<u8, RowMajor>, destination: Matrix<u8, ColumnMajor> }
+    struct Transpose16: Convert { source: Matrix<u16, RowMajor>, destination: Matrix<u16, ColumnMajor> }
+    struct Transpose32: Convert { source: Matrix<u32, RowMajor>, destination: Matrix<u32, ColumnMajor> }
+    struct Transpose64: Convert { source: Matrix<u64, RowMajor>, destination: Matrix<u64, ColumnMajor> }
+    struct Interleave8: Convert { source: Matrix<i8, RowMajor>, destination: Matrix<i8, ColumnMajorInterleaved<32>> }
 }
 
 /// A case whose spec is a plain product, with the arguments `a`, `b` and `d`.
@@ -74,6 +81,23 @@ macro_rules! product {
     };
 }
 
+/// A case that converts rows to columns, in groups of `$group`.
+macro_rules! conversion {
+    ($name:literal, $spec:ident, $group:expr, $shapes:expr) => {
+        Case {
+            name: $name,
+            shapes: $shapes,
+            run: |bench, shape, outcome| {
+                let kernel = $spec::load(bench.stream.device())?;
+                crate::conversion::run(bench, $group, shape, outcome, |source, destination| {
+                    kernel.launch(&bench.stream, $spec { source, destination })
+                })
+            },
+        }
+    };
+}
+
+const SQUARE: &[&[usize]] = &[&[16384, 16384]];
 const CUBE: &[&[usize]] = &[&[4096, 4096, 4096]];
 
 /// Three cubes, and the two products of a Llama 3 8B MLP on 4096 tokens.
@@ -104,4 +128,10 @@ pub(crate) const CASES: &[Case] = &[
     product!("bf16-crc", Bf16Crc, CUBE),
     product!("bf16-ccr", Bf16Ccr, CUBE),
     product!("bf16-ccc", Bf16Ccc, CUBE),
+    conversion!("transpose-4", Transpose4, 1, SQUARE),
+    conversion!("transpose-8", Transpose8, 1, SQUARE),
+    conversion!("transpose-16", Transpose16, 1, &[SQUARE[0], &[16383, 16385]]),
+    conversion!("transpose-32", Transpose32, 1, SQUARE),
+    conversion!("transpose-64", Transpose64, 1, SQUARE),
+    conversion!("interleave-8", Interleave8, 32, SQUARE),
 ];

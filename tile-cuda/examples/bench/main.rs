@@ -2,6 +2,7 @@
 
 mod cases;
 mod check;
+mod conversion;
 mod cublas;
 mod fused;
 mod inputs;

@@ -65,7 +65,7 @@ impl Options {
         }
         for shape in &options.shapes {
             let suits = options.cases.iter().any(|case| shape.suits(case));
-            ensure!(suits, "no chosen case takes the shape {shape}; a product takes MxNxK");
+            ensure!(suits, "no chosen case takes the shape {shape}; a product takes MxNxK, and a conversion MxN");
         }
         Ok(Some(options))
     }

@@ -4,6 +4,7 @@ mod choice;
 mod inputs;
 mod parameters;
 mod problem;
+mod repack;
 mod route;
 
 use std::sync::Arc;
@@ -12,7 +13,9 @@ use std::thread;
 pub use self::inputs::GemmInput;
 use self::inputs::Operands;
 use self::problem::Problem;
+use self::repack::Repacker;
 use self::route::Route;
+use crate::copy::CopyKernel;
 use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
 use crate::{Result, Stream};
 
@@ -22,6 +25,8 @@ pub trait GemmSpec {
     const NAME: &'static str;
     const SOURCE: &'static str;
     const CANDIDATES: &'static [GemmCandidate];
+    /// The source of the copy that aligns a factor, and its kernel.
+    const REPACK: (&'static str, CopyKernel);
 }
 
 /// What the macro says of one kernel that it generated.
@@ -54,12 +59,18 @@ pub struct LoadedGemm {
     name: &'static str,
     device: Device,
     routes: Vec<Route>,
+    repacker: Option<Repacker>,
 }
 
 impl LoadedGemm {
     /// Loads the candidates that were planned for the device.
     pub fn new<S: GemmSpec>(device: &Device) -> Result<Self> {
-        Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)
+        thread::scope(|scope| {
+            let repacker = scope.spawn(|| Repacker::new(device, S::NAME, S::REPACK));
+            let loaded = Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)?;
+            let repacker = repacker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(Self { repacker: Some(repacker), ..loaded })
+        })
     }
 
     /// The same from the parts of a spec, so that a test can plant a fault in `source`.
@@ -90,7 +101,7 @@ impl LoadedGemm {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        Ok(Self { name, device: device.clone(), routes })
+        Ok(Self { name, device: device.clone(), routes, repacker: None })
     }
 
     /// D = epilogue(A B, inputs). The types are those of the spec.
@@ -134,11 +145,11 @@ pub fn candidate_source(source: &str, number: usize) -> String {
 /// For each candidate and each split of K, a kernel that takes it whenever the problem allows, so that a test can reach
 /// them all.
 pub fn each_candidate<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) -> Vec<(GemmCandidate, Kernel<S>)> {
-    let LoadedGemm { name, device, routes } = &*kernel.loaded;
+    let LoadedGemm { name, device, routes, .. } = &*kernel.loaded;
     let narrowed = |first: &Route| {
         let fallback = routes.iter().filter(|other| other.candidate.loads == Loads::Elements);
-        let loaded =
-            LoadedGemm { name, device: device.clone(), routes: [first].into_iter().chain(fallback).cloned().collect() };
+        let routes = [first].into_iter().chain(fallback).cloned().collect();
+        let loaded = LoadedGemm { name, device: device.clone(), routes, repacker: None };
         (GemmCandidate { most_splits: first.splits, ..first.candidate }, Kernel { loaded: Arc::new(loaded) })
     };
     routes.iter().map(narrowed).collect()

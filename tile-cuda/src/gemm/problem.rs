@@ -8,7 +8,7 @@ use crate::memory::RawMatrix;
 use crate::{ElementType, Error, Result};
 
 /// Vector loads and the TMA both need lines that start on a multiple of this.
-const ALIGNMENT_BYTES: u64 = 16;
+pub(super) const ALIGNMENT_BYTES: u64 = 16;
 /// The TMA's coordinates are signed 32-bit numbers, and a cluster's tile may reach past the matrix.
 const MAX_TMA_EXTENT: i64 = 1 << 30;
 const MAX_TMA_STRIDE_BYTES: u64 = (1 << 40) - 1;

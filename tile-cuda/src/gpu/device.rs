@@ -1,12 +1,12 @@
 //! Opening a GPU, and choosing what to compile for it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use libloading::Library;
 
-use super::{OrFailed, Stream};
+use super::{OrFailed, Pool, Stream};
 use crate::device::DeviceId;
 use crate::{Architecture, Error, ErrorKind, Result};
 
@@ -25,6 +25,8 @@ struct Properties {
     multiprocessors: usize,
     /// The major version of the newest CUDA that the driver runs.
     cuda: u32,
+    /// It lives as long as a kernel that may use it.
+    pool: Mutex<Weak<Pool>>,
 }
 
 pub(crate) fn id(context: &CudaContext) -> DeviceId {
@@ -69,7 +71,15 @@ impl Device {
             );
             Error::new(ErrorKind::Unsupported, message)
         })?;
-        Ok(Self(Arc::new(Properties { context, name, sm, architecture, multiprocessors, cuda: cuda_version()? })))
+        Ok(Self(Arc::new(Properties {
+            context,
+            name,
+            sm,
+            architecture,
+            multiprocessors,
+            cuda: cuda_version()?,
+            pool: Mutex::default(),
+        })))
     }
 
     pub(crate) fn context(&self) -> &Arc<CudaContext> {
@@ -90,6 +100,17 @@ impl Device {
 
     pub(crate) fn stream(&self) -> Result<Stream> {
         self.context().new_stream().or_failed("create a stream").map(Stream::new)
+    }
+
+    /// Its pool of scratch memory, unless it cannot have one.
+    pub(crate) fn pool(&self) -> Result<Option<Arc<Pool>>> {
+        if !self.context().has_async_alloc() {
+            return Ok(None);
+        }
+        let mut shared = self.0.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let pool = shared.upgrade().map_or_else(|| Pool::new(self.context()).map(Arc::new), Ok)?;
+        *shared = Arc::downgrade(&pool);
+        Ok(Some(pool))
     }
 
     /// What NVRTC compiles for: the real card, whichever architecture it plans as.

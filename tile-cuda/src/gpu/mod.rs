@@ -4,6 +4,7 @@ mod allocation;
 mod borrowed;
 mod device;
 mod function;
+mod pool;
 mod stream;
 mod tensor_map;
 
@@ -13,6 +14,7 @@ use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUresult;
 pub(crate) use device::{Device, id};
 pub(crate) use function::Function;
+pub(crate) use pool::Pool;
 pub(crate) use stream::Stream;
 pub(crate) use tensor_map::encode_tensor_map;
 

@@ -87,6 +87,11 @@ impl<'a, T: Element, L: MatrixLayout> Matrix<'a, T, L> {
         self.shape.batch_stride
     }
 
+    /// The elements from its first to its last.
+    pub(crate) fn span(&self) -> usize {
+        self.elements.len()
+    }
+
     /// What a kernel is given. A stride that is never used is replaced by one that passes every test of alignment.
     pub(crate) fn raw(&self) -> RawMatrix {
         let Shape { batches, extent, stride, batch_stride } = self.shape;

@@ -261,6 +261,20 @@ impl<'a, T: Element> Slice<'a, T> {
     }
 }
 
+impl<'a> Slice<'a, u8> {
+    /// The same bytes as other elements, to which they must be aligned.
+    pub(crate) fn cast<T: Element>(self) -> Result<Slice<'a, T>> {
+        Slice::foreign(self.region, self.len / size_of::<T::Storage>() * per_storage::<T>())
+    }
+}
+
+impl<'a> SliceMut<'a, u8> {
+    /// The same bytes as other elements, to which they must be aligned.
+    pub(crate) fn cast<T: Element>(self) -> Result<SliceMut<'a, T>> {
+        SliceMut::foreign(self.elements.region, self.elements.cast::<T>()?.len)
+    }
+}
+
 impl<T: Element> fmt::Debug for Slice<'_, T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Slice({} {} at {:#x} on {})", self.len, T::TYPE, self.address(), self.region.device)

@@ -1,6 +1,7 @@
 //! Proves a plan sound, by the invariants of `tile-core` and by the exhaustive checks that are too slow for rustc.
 
 mod blocks;
+pub(crate) mod convert;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
 
@@ -36,6 +37,7 @@ pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
         Plan::SharedTile(tile) => blocks::shared_tile(tile),
         Plan::TileIterator(iterator) => blocks::tile_iterator(&iterator.plan),
         Plan::ThreadMap(_) | Plan::TransposeVectors(_) => Vec::new(),
-        Plan::Gemm(plan) => gemm::faults(plan),
+        Plan::Gemm(plan) => [gemm::faults(plan), convert::faults(&plan.repack)].concat(),
+        Plan::Convert(plan) => convert::faults(plan),
     }
 }

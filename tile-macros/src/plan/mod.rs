@@ -2,6 +2,7 @@
 
 pub(crate) mod blocks;
 mod constant;
+pub(crate) mod convert;
 mod fields;
 pub(crate) mod function;
 pub(crate) mod gemm;
@@ -53,6 +54,7 @@ macro_rules! kinds {
 
 kinds! {
     Gemm(gemm::GemmPlan) = gemm::plan,
+    Convert(convert::ConvertPlan) = convert::plan,
     Kernel(kernel::KernelPlan) = kernel::plan,
     FragmentIterator(blocks::fragment_iterator::FragmentIteratorPlan) = blocks::fragment_iterator::plan,
     Operator(blocks::operator::OperatorPlan) = blocks::operator::plan,
@@ -65,7 +67,7 @@ kinds! {
 impl Kind {
     /// Whether it is launched. In Rust a kernel is a struct of arguments, with a lifetime; in CUDA it is no type.
     pub(crate) fn is_kernel(self) -> bool {
-        matches!(self, Self::Gemm | Self::Kernel)
+        matches!(self, Self::Gemm | Self::Convert | Self::Kernel)
     }
 }
 

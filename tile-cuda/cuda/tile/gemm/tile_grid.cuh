@@ -1,6 +1,7 @@
 // The order in which blocks take the tiles of D.
 #pragma once
 
+#include "tile/overlap.cuh"
 #include "tile/place.cuh"
 
 namespace tile::detail {
@@ -31,13 +32,5 @@ struct TileGrid {
         return {batch, which * band + in_band % height, which % 2 == 0 ? column : columns - 1 - column};
     }
 };
-
-// On a card that starts a kernel while the stream's previous one ends, waits for that one and lets the next one start.
-TILE_DEVICE void follow_previous_kernel() {
-#if TILE_HAS_WGMMA
-    wait_for_previous_kernel();
-    allow_next_kernel();
-#endif
-}
 
 }  // namespace tile::detail

@@ -1,5 +1,6 @@
 //! Prints CUDA. Each kind has a file that prints its definition; this one makes a source of it.
 
+pub(crate) mod convert;
 mod epilogue;
 mod fragment_iterator;
 pub(crate) mod function;
@@ -32,6 +33,7 @@ fn definition(out: &mut Writer, spec: &Spec) {
         Plan::TileIterator(iterator) => tile_iterator::print(out, &name, &names::item(&iterator.map), &iterator.plan),
         Plan::Kernel(plan) => kernel::define(out, spec, plan),
         Plan::TransposeVectors(plan) => transpose::print(out, &name, plan),
+        Plan::Convert(plan) => convert::kernel(out, &name, plan),
         Plan::Gemm(plan) => gemm::gemm(out, &name, plan),
     }
 }

@@ -22,13 +22,30 @@ pub(super) fn print(out: &mut Writer, name: &str, map_name: &str, plan: &TileIte
 }
 
 fn define(out: &mut Writer, name: &str, map: &str, plan: &TileIteratorPlan, forward: bool) {
-    out.include("tile/tile_iterator.cuh");
-    let (element, [rows, columns], mask_count) = (out.element(plan.element), plan.shape(), plan.mask_count);
+    let element = out.element(plan.element);
     let (lines_are_rows, interleave, tensor) = (plan.order.major == Major::Row, plan.order.interleave, plan.tensor);
     let window = match interleave == 1 && plan.element.bits() >= 8 && !tensor {
         true => format!("LineWindow<{map}, {element}, {lines_are_rows}, {forward}>"),
         false => format!("GroupWindow<{map}, {element}, {lines_are_rows}, {interleave}, {tensor}>"),
     };
+    with_window(out, name, map, plan, &window);
+}
+
+/// An iterator of a tiled copy, whose tile lies at a multiple of its size.
+pub(super) fn for_copy(out: &mut Writer, name: &str, map: &str, plan: &TileIteratorPlan) {
+    let (element, lines_are_rows) = (out.element(plan.element), plan.order.major == Major::Row);
+    with_window(
+        out,
+        name,
+        map,
+        plan,
+        &format!("CopyWindow<{map}, {element}, {lines_are_rows}, {}>", plan.order.interleave),
+    );
+}
+
+fn with_window(out: &mut Writer, name: &str, map: &str, plan: &TileIteratorPlan, window: &str) {
+    out.include("tile/tile_iterator.cuh");
+    let (element, [rows, columns], mask_count) = (out.element(plan.element), plan.shape(), plan.mask_count);
     out.line(format_args!(
         "using {name} = tile::detail::TileIterator<{map}, {element}, {rows}, {columns}, {mask_count},\n    \
          tile::detail::{window}>;"

@@ -21,6 +21,8 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
     let (fields, inputs) =
         (function::fields(library, epilogue), function::inputs(library, epilogue, &quote!(arguments)));
     let epilogue = function::function(library, epilogue);
+    let (repack_entry, repack_source) = cuda::convert::repack(&plan.repack);
+    let repack = super::convert::copy_kernel(library, &repack_entry, &plan.repack);
     quote! {
         #attributes
         #visibility struct #name<'a> {
@@ -52,6 +54,8 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
             const NAME: &'static ::core::primitive::str = #text;
             const SOURCE: &'static ::core::primitive::str = Self::CUDA;
             const CANDIDATES: &'static [#library::__private::GemmCandidate] = &[#(#candidates),*];
+            const REPACK: (&'static ::core::primitive::str, #library::__private::CopyKernel) =
+                (#repack_source, #repack);
         }
 
         impl #library::KernelSpec for #name<'static> {
@@ -62,8 +66,19 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
                 Self::Loaded::new::<Self>(device)
             }
 
-            fn enqueue(loaded: &Self::Loaded, stream: &#library::Stream, arguments: #name<'_>) -> #library::Result<()> {
-                loaded.launch(stream, arguments.a, arguments.b, arguments.d, #inputs)
+            fn enqueue(
+                loaded: &Self::Loaded,
+                stream: &#library::Stream,
+                arguments: #name<'_>,
+                scratch: #library::__private::Scratch<'_>,
+            ) -> #library::Result<()> {
+                loaded.with_aligned(stream, scratch, arguments.a, arguments.b, |a, b| {
+                    loaded.launch(stream, a, b, arguments.d, #inputs)
+                })
+            }
+
+            fn scratch_bytes(loaded: &Self::Loaded, arguments: &#name<'_>) -> ::core::primitive::usize {
+                loaded.scratch_bytes(arguments.a, arguments.b)
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod blocks;
+mod convert;
 mod function;
 mod gemm;
 mod kernel;
@@ -40,6 +41,7 @@ fn item(library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
         Plan::TileIterator(plan) => alias.tile_iterator(plan),
         Plan::Kernel(plan) => kernel::item(library, spec, plan, cuda),
         Plan::TransposeVectors(plan) => transpose::print(library, &spec.header, plan, cuda),
+        Plan::Convert(plan) => convert::item(library, spec, plan, cuda),
         Plan::Gemm(plan) => gemm::gemm(library, spec, plan, cuda),
     }
 }

@@ -12,6 +12,7 @@ pub(crate) use self::candidate::{Candidate, Feed, OperandPlan};
 pub(crate) use self::epilogue::{EpiloguePlan, InputPlan, PassagePlan, VectorPlan};
 pub(crate) use self::request::GemmRequest;
 use super::Fields;
+use super::convert::ConvertPlan;
 use crate::check::Fault;
 use crate::report::Outcome;
 
@@ -19,6 +20,8 @@ pub(crate) struct GemmPlan {
     pub(crate) request: GemmRequest,
     /// Every architecture that has any has one that takes all sizes and alignments.
     pub(crate) candidates: Vec<Candidate>,
+    /// The copy that aligns a factor.
+    pub(crate) repack: ConvertPlan,
 }
 
 pub(super) fn plan(fields: &mut Fields) -> Outcome<GemmPlan> {
@@ -57,6 +60,7 @@ impl GemmPlan {
             Some(_) => refusals.pop(),
             None => refusals.into_iter().next().filter(|_| candidates.is_empty()),
         };
-        refusal.map_or(Ok(Self { request, candidates }), Err)
+        let repack = ConvertPlan::repack(request.a.0).map_err(|violation| vec![violation.into()])?;
+        refusal.map_or(Ok(Self { request, candidates, repack }), Err)
     }
 }

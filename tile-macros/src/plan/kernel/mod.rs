@@ -43,7 +43,8 @@ impl Plan {
     pub(crate) fn needs(&self) -> Needs {
         let of_threads = |threads| Needs { threads: Some(threads), ..Needs::default() };
         match self {
-            Self::Gemm(_) | Self::Kernel(_) | Self::FragmentIterator(_) | Self::TransposeVectors(_) => Needs::default(),
+            Self::Gemm(_) | Self::Convert(_) | Self::Kernel(_) => Needs::default(),
+            Self::FragmentIterator(_) | Self::TransposeVectors(_) => Needs::default(),
             Self::ThreadMap(map) => of_threads(map.plan.map.threads.count()),
             Self::TileIterator(iterator) => of_threads(iterator.plan.map.map.threads.count()),
             Self::SharedTile(tile) => Needs { shared_bytes: Some(tile.plan.bytes()), ..Needs::default() },

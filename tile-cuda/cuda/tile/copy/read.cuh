@@ -1,0 +1,80 @@
+// Reads a tile whose lines start at any bit, with every load in flight at once.
+//
+// Loading only the elements that are inside the matrix would take a branch, and so a wait, for each access. This takes
+// the aligned words round an access instead, and with them neighbours that are never stored. It stays within the view.
+#pragma once
+
+#include "tile/vector.cuh"
+
+namespace tile::detail {
+
+// From a view's first byte to past its last.
+struct Span {
+    const u8* start;
+    const u8* end;
+
+    // With zeros for the bytes that lie outside.
+    TILE_DEVICE u32 word(const u8* address) const {
+        if (start <= address && address + 4 <= end) return load_global<u32>(address);
+        u32 word = 0;
+        TILE_NO_UNROLL
+        for (int byte = 0; byte < 4; ++byte) {
+            const u8* at = address + byte;
+            if (start <= at && at < end) word |= u32{load_global<u8>(at)} << 8 * byte;
+        }
+        return word;
+    }
+};
+
+TILE_DEVICE const u8* word_of(const u8* byte) { return byte - reinterpret_cast<u64>(byte) % 4; }
+
+template <class Load>
+TILE_DEVICE typename Load::Fragment read_vectors(const Load& load) {
+    typename Load::Fragment fragment{};
+    TILE_UNROLL
+    for (int access = 0; access < Load::Map::ACCESSES; ++access) {
+        if (!load.window().contains(access, 0)) continue;
+        fragment.set_part(access, load_global<typename Load::Access>(load.window().address(access)));
+    }
+    return fragment;
+}
+
+template <class Load, class ReadWord>
+TILE_DEVICE typename Load::Fragment read_words(const Load& load, ReadWord read_word) {
+    constexpr int ACCESSES = Load::Map::ACCESSES, WORDS = Load::Access::BYTES / 4;
+    constexpr bool SHIFTS = BITS<typename Load::Element> < 32;
+    const auto& window = load.window();
+    u32 words[ACCESSES][WORDS + 1] = {};
+    TILE_UNROLL
+    for (int access = 0; access < ACCESSES; ++access) {
+        const u8* first = SHIFTS ? word_of(window.address(access)) : window.address(access);
+        TILE_UNROLL
+        for (int word = 0; word < WORDS + SHIFTS; ++word) {
+            if (window.contains(access, 0)) words[access][word] = read_word(first + 4 * word);
+        }
+    }
+    Vector<u32, ACCESSES * WORDS> fragment;
+    TILE_UNROLL
+    for (int access = 0; access < ACCESSES; ++access) {
+        const u32 shift = SHIFTS ? window.bits_before(access, 32) : 0;
+        TILE_UNROLL
+        for (int word = 0; word < WORDS; ++word) {
+            fragment.set(access * WORDS + word, __funnelshift_r(words[access][word], words[access][word + 1], shift));
+        }
+    }
+    return bit_cast<typename Load::Fragment>(fragment);
+}
+
+// The fragment of a tile iterator that has a `CopyWindow`. Elements outside the matrix have any value.
+template <class Load>
+TILE_DEVICE typename Load::Fragment read_tile(const Load& load, const Span& view) {
+    constexpr int BYTES = Load::Access::BYTES;
+    const auto& window = load.window();
+    if (window.is_aligned() && window.last_start() + BYTES <= view.end) return read_vectors(load);
+    if (view.start <= word_of(window.first_start()) && window.last_start() + BYTES + 4 <= view.end) {
+        return read_words(load, [](const u8* address) { return load_global<u32>(address); });
+    }
+    return read_words(load, [&](const u8* address) { return view.word(address); });
+}
+
+}  // namespace tile::detail

@@ -1,0 +1,16 @@
+// The start of a kernel that may overlap its neighbours in the stream.
+#pragma once
+
+#include "tile/ptx.cuh"
+
+namespace tile::detail {
+
+// On a card that starts a kernel while the stream's previous one ends, waits for that one and lets the next one start.
+TILE_DEVICE void follow_previous_kernel() {
+#if TILE_HAS_WGMMA
+    wait_for_previous_kernel();
+    allow_next_kernel();
+#endif
+}
+
+}  // namespace tile::detail
