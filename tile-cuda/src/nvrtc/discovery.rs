@@ -24,7 +24,7 @@ const SYSTEM_FOLDERS: &[&str] =
 pub(super) struct Installation {
     pub(super) path: PathBuf,
     pub(super) fingerprint: String,
-    major: u32,
+    pub(super) major: u32,
     library: OnceLock<Result<Library>>,
 }
 

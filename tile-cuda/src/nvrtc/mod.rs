@@ -44,7 +44,10 @@ impl Compiled {
 
 /// Compiles `text`, which messages call `name`, without the cache.
 pub fn compile(name: &str, text: &str, architecture: Architecture) -> Result<Compiled> {
-    discovery::find(None)?.library()?.compile(name, text, &options(architecture.name()))
+    let (nvrtc, mut options) = (discovery::find(None)?, options(architecture.name()));
+    // Where there is a driver, NVRTC has a cache of its own, and what it takes from there has no log.
+    options.extend((nvrtc.major >= 13).then(|| "--no-cache".to_owned()));
+    nvrtc.library()?.compile(name, text, &options)
 }
 
 /// The cubin that a device of that architecture would load, through the cache.
