@@ -12,6 +12,8 @@ use crate::timing::{Contender, RACING};
 use crate::{Bench, Outcome};
 
 const SEED: u64 = 4;
+/// In a graph, the driver gives a larger copy to a copy engine, which on an H100 is a fifth slower.
+const PIECE_BYTES: usize = 256 << 20;
 
 /// `group` is the number of columns that the destination interleaves.
 pub(crate) fn run<T: Element, L: MatrixLayout>(
@@ -42,7 +44,8 @@ pub(crate) fn run<T: Element, L: MatrixLayout>(
     ours(&mut destination, 0)?;
     let (found, expected) = (stream.download(destination.get(0)?)?, converted(0));
     let [found, expected] = [&found, &expected].map(|storage| bytemuck::cast_slice::<_, u8>(storage));
-    if let Some(at) = found.par_iter().zip(expected).position_first(|(found, expected)| found != expected) {
+    if found != expected {
+        let at = found.iter().zip(expected).take_while(|(found, expected)| found == expected).count();
         bail!("byte {at} of the destination is {:#04x}, but should be {:#04x}", found[at], expected[at]);
     }
     outcome.error = Some(0.0);
@@ -52,8 +55,11 @@ pub(crate) fn run<T: Element, L: MatrixLayout>(
     let addresses: Vec<_> = (0..sets).map(addresses).collect::<Result<_>>()?;
     let peer = |set: usize| {
         let [from, to] = addresses[set];
-        // SAFETY: both matrices have that many bytes, and outlive the stream's work.
-        Ok(unsafe { memcpy_dtod_async(to, from, bytes, timer.stream().cu_stream()) }?)
+        (0..bytes).step_by(PIECE_BYTES).try_for_each(|done| {
+            let (to, from, piece) = (to + done as u64, from + done as u64, PIECE_BYTES.min(bytes - done));
+            // SAFETY: both matrices have `bytes`, and outlive the stream's work.
+            Ok(unsafe { memcpy_dtod_async(to, from, piece, timer.stream().cu_stream()) }?)
+        })
     };
     let mut contenders: [Contender<'_>; 2] = [Box::new(|set| ours(&mut destination, set)), Box::new(peer)];
     let micros = timer.race(&mut contenders, sets, RACING)?;
