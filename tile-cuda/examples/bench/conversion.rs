@@ -7,7 +7,7 @@ use tile_cuda::{Element, Matrix, MatrixLayout, MatrixMut, RowMajor};
 
 use crate::inputs::random;
 use crate::report::Timing;
-use crate::sets::Sets;
+use crate::sets::{PITCH_BYTES, Sets};
 use crate::timing::{Contender, RACING};
 use crate::{Bench, Outcome};
 
@@ -53,11 +53,13 @@ pub(crate) fn run<T: Element, L: MatrixLayout>(
 
     let addresses = |set| Ok([source.get(set)?.address(), destination.get(set)?.address()]);
     let addresses: Vec<_> = (0..sets).map(addresses).collect::<Result<_>>()?;
+    // A copy of a ragged size is slower too.
+    let whole = bytes.next_multiple_of(PITCH_BYTES);
     let peer = |set: usize| {
         let [from, to] = addresses[set];
-        (0..bytes).step_by(PIECE_BYTES).try_for_each(|done| {
-            let (to, from, piece) = (to + done as u64, from + done as u64, PIECE_BYTES.min(bytes - done));
-            // SAFETY: both matrices have `bytes`, and outlive the stream's work.
+        (0..whole).step_by(PIECE_BYTES).try_for_each(|done| {
+            let (to, from, piece) = (to + done as u64, from + done as u64, PIECE_BYTES.min(whole - done));
+            // SAFETY: both sets have room for `whole`, and outlive the stream's work.
             Ok(unsafe { memcpy_dtod_async(to, from, piece, timer.stream().cu_stream()) }?)
         })
     };
