@@ -1,8 +1,5 @@
 //! Tensor-core kernels from tile layouts that are checked at compile time.
 
-// The kernels that call the launch interface are still to come.
-#![allow(dead_code)]
-
 mod cache;
 mod copy;
 pub mod cudarc_0_19;

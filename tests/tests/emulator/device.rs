@@ -68,7 +68,7 @@ fn a_launch_that_a_gpu_would_refuse_is_refused() {
         ([1, 1, 1], 0, 1, "1 to 1024 threads, not 0"),
         ([1, 65536, 1], 1, 1, "above the limit"),
         ([3, 1, 1], 1, 2, "not a whole number of clusters"),
-        ([16, 1, 1], 1, 16, "a cluster of 16 blocks"),
+        ([32, 1, 1], 1, 32, "a cluster of 32 blocks"),
     ] {
         (kernel.blocks, kernel.threads, kernel.cluster) = (blocks, threads, cluster);
         assert_fails(kernel.run(0, &[], 1), &["cannot launch Trial", why]);

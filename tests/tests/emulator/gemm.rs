@@ -81,7 +81,7 @@ fn the_unedited_kernels_are_right() {
 
 #[test]
 fn a_missing_wait_is_caught() {
-    assert_wrong::<Multistage>("wait_for_copies<STAGES - 2>", "wait_for_copies<STAGES - 1>");
+    assert_wrong::<Multistage>("wait_for_copies<Plan::STAGES - 2>", "wait_for_copies<Plan::STAGES - 1>");
     assert_error::<WarpSpecialised>("barrier_wait(ring.full(), ring.parity);", "", "");
     assert_error::<WarpSpecialised>("wgmma_wait<0>();", "", "wgmma in flight");
 }
@@ -111,7 +111,7 @@ fn a_store_past_the_last_row_is_caught() {
 
 #[test]
 fn a_deadlock_is_caught() {
-    assert_error::<WarpSpecialised>("lane < Work<Plan>::SHARERS", "false", "deadlock");
+    assert_error::<WarpSpecialised>("lane < Team<Plan>::SIZE", "false", "deadlock");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The ways in which GEMM libraries have gone wrong.
 
-use std::thread;
+use std::{mem, thread};
 
 use tile_cuda::__private::each_candidate;
+use tile_cuda::cudarc_0_19::cuda_stream;
+use tile_cuda::cudarc_0_19::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use tile_cuda::prelude::*;
 use tile_cuda::{Result, Slice};
 
@@ -74,6 +76,26 @@ fn repeated_runs_give_identical_bits() -> Result<()> {
 
 #[test]
 fn a_launch_sees_what_the_launch_before_it_wrote() -> Result<()> {
+    check_chain(|_, launches| launches().map(|()| 1))
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn launches_are_captured_in_a_graph_and_replayed() -> Result<()> {
+    check_chain(|stream, launches| {
+        let cuda = cuda_stream(stream).unwrap();
+        stream.synchronize()?;
+        cuda.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
+        launches()?;
+        let graph = cuda.end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap();
+        (0..20).for_each(|_| graph.launch().unwrap());
+        stream.synchronize().map(|()| 20)
+    })
+}
+
+/// Each product reads the one before. `queue` says how many times it ran the launches that it is given.
+fn check_chain(queue: impl Fn(&Stream, &mut dyn FnMut() -> Result<()>) -> Result<usize>) -> Result<()> {
+    const TURNS: usize = 6;
     const SIDE: usize = 192;
     let stream = stream();
     let kernel = Product::load(stream.device())?;
@@ -81,13 +103,35 @@ fn a_launch_sees_what_the_launch_before_it_wrote() -> Result<()> {
     let turn: Vec<_> = (0..SIDE * SIDE).map(|at| bf16::from(u8::from(at % SIDE == (at / SIDE + 1) % SIDE))).collect();
     let (mut expected, turn) = (noise(SIDE * SIDE, 3), stream.upload(&turn)?);
     let (mut from, mut to) = (stream.upload(&expected)?, stream.zeros(SIDE * SIDE)?);
-    for _ in 0..6 {
-        let (a, b) = (from.matrix(SIDE, SIDE)?, turn.matrix(SIDE, SIDE)?);
-        kernel.launch(&stream, Product { a, b, d: to.matrix_mut(SIDE, SIDE)? })?;
-        (from, to) = (to, from);
-    }
-    expected.chunks_mut(SIDE).for_each(|row| row.rotate_left(6));
+    let turns = queue(&stream, &mut || {
+        for _ in 0..TURNS {
+            let (a, b) = (from.matrix(SIDE, SIDE)?, turn.matrix(SIDE, SIDE)?);
+            kernel.launch(&stream, Product { a, b, d: to.matrix_mut(SIDE, SIDE)? })?;
+            mem::swap(&mut from, &mut to);
+        }
+        Ok(())
+    })? * TURNS;
+    expected.chunks_mut(SIDE).for_each(|row| row.rotate_left(turns));
     assert!(stream.download(&from)? == expected);
+    Ok(())
+}
+
+#[test]
+fn tuning_leaves_the_output_alone_and_gives_a_kernel_that_is_right_at_any_size() -> Result<()> {
+    let stream = stream();
+    let mut kernel = Product::load(stream.device())?;
+    let shapes = [[70, 90, 1024], [3, 200, 131]];
+    for [m, n, k] in shapes {
+        let (a, b, before) = (stream.upload(&noise(m * k, 1))?, stream.upload(&noise(k * n, 2))?, noise(m * n, 3));
+        let mut d = stream.upload(&before)?;
+        kernel = kernel.tune(&stream, Product { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? })?;
+        assert!(stream.download(&d)? == before);
+    }
+    for shape in shapes.into_iter().chain([[33, 9, 40]]) {
+        for placing in [Placing::Packed, Placing::Unaligned] {
+            check(&stream, &kernel, "tuned", Case(shape, [1; 3], [placing; 3]));
+        }
+    }
     Ok(())
 }
 

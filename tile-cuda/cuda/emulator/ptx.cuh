@@ -121,6 +121,7 @@ using engine::barrier_wait;
 using engine::cluster_rank;
 using engine::cluster_sync;
 
+inline void cluster_meet() { cluster_sync(); }
 inline void fence_barrier_init() {}
 
 template <class T>
@@ -131,6 +132,8 @@ void store_to_peer(SharedAddress address, u32 rank, const T& value) {
 // ---- The tensor memory accelerator.
 
 inline void prefetch_tensor_map(const TensorMap& map) { engine::check_tensor_map(&map); }
+
+inline void prefetch_box(const TensorMap& map, i32, i32, i32) { engine::check_tensor_map(&map); }
 
 inline void load_box(SharedAddress destination, const TensorMap& map, i32 x, i32 y, i32 z, SharedAddress barrier) {
     engine::load_box(destination, &map, x, y, z, barrier, 1u << cluster_rank());

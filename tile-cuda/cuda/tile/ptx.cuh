@@ -211,6 +211,11 @@ TILE_DEVICE void cluster_sync() {
     asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
+// The same, but it orders no ordinary accesses, and so does not wait for stores to drain.
+TILE_DEVICE void cluster_meet() {
+    asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
+}
+
 // Stores 16 bytes at the same address in block `rank` of the cluster.
 template <class T>
 TILE_DEVICE void store_to_peer(SharedAddress address, u32 rank, const T& value) {
@@ -228,7 +233,7 @@ TILE_DEVICE void barrier_init(SharedAddress barrier, u32 arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(barrier), "r"(arrivals) : "memory");
 }
 
-// Shows initialised barriers to the cluster, before the `cluster_sync` that precedes their use.
+// Shows initialised barriers to the cluster, before the `cluster_meet` that precedes their use.
 TILE_DEVICE void fence_barrier_init() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 // Arrives, and holds the phase open until `bytes` more have been copied.
@@ -252,6 +257,12 @@ TILE_DEVICE void barrier_wait(SharedAddress barrier, u32 parity) {
 
 TILE_DEVICE void prefetch_tensor_map(const TensorMap& map) {
     asm volatile("prefetch.tensormap [%0];" :: "l"(&map) : "memory");
+}
+
+// Asks for the box at (x, y, z) to be brought into L2.
+TILE_DEVICE void prefetch_box(const TensorMap& map, i32 x, i32 y, i32 z) {
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
+                 :: "l"(&map), "r"(x), "r"(y), "r"(z) : "memory");
 }
 
 // Copies the box at (x, y, z), with zeros for what lies outside the tensor, and counts its bytes at `barrier`.

@@ -66,9 +66,10 @@ public:
         if (is_enabled(access) && window_.starts_inside(access)) store_global(window_.address(access), values);
     }
 
-    // Starts copying an access to shared memory.
+    // Starts copying an access to shared memory. `INSIDE` promises that all of it is inside.
+    template <bool INSIDE = false>
     TILE_DEVICE void copy_async(SharedAddress destination, int access) const {
-        const int inside = is_enabled(access) ? window_.end_inside(access) : 0;
+        const int inside = !is_enabled(access) ? 0 : INSIDE ? Access::LENGTH : window_.end_inside(access);
         detail::copy_async<Access::BYTES>(destination, window_.address(access), bytes_of<T>(inside));
     }
 

@@ -4,6 +4,8 @@
 
 use std::f64::consts::PI;
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use rayon::prelude::*;
 use tile_cuda::ElementType;
@@ -12,10 +14,8 @@ use tile_cuda::prelude::*;
 use crate::check::{self, Output};
 use crate::cublas::{Algorithm, Cublas, Problem};
 use crate::inputs::Operand;
-use crate::product::fastest;
 use crate::report::Timing;
 use crate::sets::Sets;
-use crate::timing::{Contender, RACING};
 use crate::{Bench, Outcome};
 
 /// What docs/epilogues.md allows GELU's tanh form, as a share of its argument.
@@ -86,30 +86,29 @@ pub(crate) fn run(bench: &Bench, shape: &[usize], outcome: &mut Outcome) -> Resu
         Problem { shape: [m, n, k], batches: 1, input: element, output: element, row_major: [true, false, true] };
     // SAFETY: `bias` has a value for each column, and outlives the stream's work.
     let cublas = unsafe { Cublas::new(timer.stream(), problem)?.with_bias_and_gelu(bias.as_slice().address()) }?;
-    let (add, mut theirs) = (Add::load(stream.device())?, upload(&poison)?);
+    let (add, theirs) = (Add::load(stream.device())?, upload(&poison)?);
     let addresses = |set| Ok([a.get(set)?.address(), b.get(set)?.address(), theirs.get(set)?.address()]);
     let addresses: Vec<_> = (0..sets).map(addresses).collect::<Result<_>>()?;
-    // SAFETY: those are the problem's matrices, `Sets` aligns them, and they outlive the stream's work.
-    let multiply = |algorithm: &Algorithm, set: usize| unsafe { cublas.launch(algorithm, addresses[set]) };
-    let algorithm = fastest(timer, cublas.algorithms()?, &multiply, sets)?;
-    let peer = |d: &mut Sets<bf16>, set| {
-        multiply(&algorithm, set)?;
-        let grid = [(m * n).div_ceil(PER_THREAD * Add::THREADS)];
+    let theirs = RefCell::new(theirs);
+    let peer = |algorithm: &Algorithm, set: usize| {
+        // SAFETY: those are the problem's matrices, `Sets` aligns them, and they outlive the stream's work.
+        unsafe { cublas.launch(algorithm, addresses[set]) }?;
+        let (grid, mut d) = ([(m * n).div_ceil(PER_THREAD * Add::THREADS)], theirs.borrow_mut());
         // SAFETY: the slices are aligned and of one length, and each thread touches only its own elements of them.
         Ok(unsafe { add.launch(stream, grid, Add { d: d.get_mut(set)?, skip: skip.get(set)? }) }?)
     };
 
-    stream.upload_into(&poison, theirs.get_mut(0)?)?;
-    peer(&mut theirs, 0)?;
     // The peer also rounds the value before `skip` is added, which is at most this large.
     let between = |index: usize| result[index].to_f64().abs() + skips[index].to_f64().abs();
     let slack = |index| bf16::EPSILON.to_f64() * between(index) + 8.0 * GELU_TOLERANCE;
-    check::agree_within(&result, &stream.download(theirs.get(0)?)?, k, slack)?;
+    let verify = |algorithm: &Algorithm| {
+        stream.upload_into(&poison, theirs.borrow_mut().get_mut(0)?)?;
+        peer(algorithm, 0)?;
+        check::agree_within(&result, &stream.download(theirs.borrow().get(0)?)?, k, slack)
+    };
 
-    let mut contenders: [Contender<'_>; 2] =
-        [Box::new(|set| ours(&mut d, set)), Box::new(|set| peer(&mut theirs, set))];
-    let micros = timer.race(&mut contenders, sets, RACING)?;
-    let (peer, work) = (format!("{algorithm}, then an add"), 2e-12 * (m * n) as f64 * k as f64);
-    outcome.timing = Some(Timing { micros: micros[0], peer, peer_micros: micros[1], work, rate: "TFLOP/s" });
+    let (ours, work) = (Box::new(|set| ours(&mut d, set)), 2e-12 * (m * n) as f64 * k as f64);
+    let timing = crate::peer::race(timer, ours, cublas.algorithms()?, &peer, verify, (sets, work))?;
+    outcome.timing = Some(Timing { peer: format!("{}, then an add", timing.peer), ..timing });
     Ok(())
 }

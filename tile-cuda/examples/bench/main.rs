@@ -7,6 +7,7 @@ mod cublas;
 mod fused;
 mod inputs;
 mod options;
+mod peer;
 mod product;
 mod report;
 mod sets;

@@ -1,19 +1,16 @@
 //! Checking and timing a plain product, D = A·B.
 
-use anyhow::{Context, Result};
+use std::cell::RefCell;
+
+use anyhow::Result;
 use rayon::prelude::*;
 use tile_cuda::{Matrix, MatrixLayout, MatrixMut};
 
 use crate::check::{self, Output};
 use crate::cublas::{Algorithm, Cublas, Problem};
 use crate::inputs::{Operand, Real};
-use crate::report::Timing;
 use crate::sets::Sets;
-use crate::timing::{Contender, RACING, Timer};
 use crate::{Bench, Outcome};
-
-/// The seconds spent on choosing the peer's algorithm.
-const CHOOSING: f64 = 0.1;
 
 pub(crate) fn run<T: Real, U: Real, A: MatrixLayout, B: MatrixLayout, D: MatrixLayout>(
     bench: &Bench,
@@ -60,33 +57,15 @@ pub(crate) fn run<T: Real, U: Real, A: MatrixLayout, B: MatrixLayout, D: MatrixL
     let addresses: Vec<_> = (0..sets).map(addresses).collect::<Result<_>>()?;
     // SAFETY: those are the problem's matrices, `Sets` aligns them, and they outlive the stream's work.
     let peer = |algorithm: &Algorithm, set: usize| unsafe { cublas.launch(algorithm, addresses[set]) };
-    let algorithm = fastest(timer, cublas.algorithms()?, &peer, sets)?;
-
-    stream.upload_into(&poison, d.get_mut(0)?)?;
-    peer(&algorithm, 0)?;
-    check::agree(&result, &stream.download(d.get(0)?)?, k)?;
-
-    let mut contenders: [Contender<'_>; 2] = [Box::new(|set| ours(&mut d, set)), Box::new(|set| peer(&algorithm, set))];
-    let micros = timer.race(&mut contenders, sets, RACING)?;
-    let work = 2e-12 * (batches * m * n) as f64 * k as f64;
-    outcome.timing =
-        Some(Timing { micros: micros[0], peer: algorithm.to_string(), peer_micros: micros[1], work, rate: "TFLOP/s" });
+    let d = RefCell::new(d);
+    let verify = |algorithm: &Algorithm| {
+        stream.upload_into(&poison, d.borrow_mut().get_mut(0)?)?;
+        peer(algorithm, 0)?;
+        check::agree(&result, &stream.download(d.borrow().get(0)?)?, k)
+    };
+    let (ours, work) = (Box::new(|set| ours(&mut d.borrow_mut(), set)), 2e-12 * (batches * m * n) as f64 * k as f64);
+    outcome.timing = Some(crate::peer::race(timer, ours, cublas.algorithms()?, &peer, verify, (sets, work))?);
     Ok(())
-}
-
-pub(crate) fn fastest(
-    timer: &Timer,
-    mut algorithms: Vec<Algorithm>,
-    launch: &impl Fn(&Algorithm, usize) -> Result<()>,
-    sets: usize,
-) -> Result<Algorithm> {
-    // The heuristic can offer an algorithm that then refuses to run.
-    algorithms.retain(|algorithm| matches!(algorithm, Algorithm::GemmEx) || launch(algorithm, 0).is_ok());
-    let mut contenders: Vec<_> =
-        algorithms.iter().map(|algorithm| Box::new(move |set| launch(algorithm, set)) as Contender<'_>).collect();
-    let micros = timer.race(&mut contenders, sets, CHOOSING).context("the peer failed")?;
-    let best = algorithms.iter().zip(micros).min_by(|(_, left), (_, right)| left.total_cmp(right));
-    Ok(*best.context("the peer has no algorithm")?.0)
 }
 
 fn is_row_major<L: MatrixLayout>() -> bool {

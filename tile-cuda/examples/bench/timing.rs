@@ -7,7 +7,7 @@ use cudarc::driver::sys::{CUdevice_attribute, CUevent_flags, CUgraphInstantiate_
 use cudarc::driver::{CudaEvent, CudaGraph, CudaStream};
 
 /// The seconds spent on racing a kernel against its peer.
-pub(crate) const RACING: f64 = 0.4;
+pub(crate) const RACING: f64 = 0.8;
 /// How long a replay lasts at least: long beside the gap between two, short beside a change of the GPU's clock.
 const REPLAY_MICROS: f64 = 2000.0;
 const MIN_ROUNDS: usize = 5;

@@ -35,8 +35,8 @@ const KERNEL_OPTIONS: &[&str] = &[
 ];
 
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-/// The largest cluster that every card with clusters can run.
-const MOST_CLUSTER_BLOCKS: u32 = 8;
+/// The largest cluster that an H100 can run.
+const MOST_CLUSTER_BLOCKS: u32 = 16;
 const MOST_PARAMETER_BYTES: usize = 32764;
 
 pub(crate) struct Function {

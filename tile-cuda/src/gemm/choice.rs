@@ -3,15 +3,23 @@
 use super::problem::Problem;
 use super::{Loads, Route};
 
-/// A multiprocessor's multiply-adds in a cycle.
+// The rates are an H100's, for a cycle. They were fitted to the times of every route on 31 shapes.
+
+/// A multiprocessor's multiply-adds.
 const WGMMA_RATE: f64 = 2048.0;
 const MMA_RATE: f64 = 1100.0;
-/// The bytes that a multiprocessor takes from L2 in a cycle.
-const LOAD_RATE: f64 = 48.0;
-/// The results that it stores in a cycle.
-const STORE_RATE: f64 = 16.0;
-/// The cycles that gathering a split of K takes, beside moving the sums.
-const SPLIT_CYCLES: f64 = 1500.0;
+/// The bytes that a multiprocessor loads.
+const TMA_RATE: f64 = 72.0;
+const COPY_RATE: f64 = 64.0;
+/// The bytes that L2 gives the whole card under a split of K, where neighbouring blocks want different ones.
+const SPLIT_L2_RATE: f64 = 2000.0;
+/// The results that a multiprocessor stores, and the partial sums that it gathers.
+const STORE_RATE: f64 = 32.0;
+const GATHER_RATE: f64 = 2.0;
+/// The cycles that a split of K takes, beside moving the sums.
+const SPLIT_CYCLES: f64 = 3000.0;
+/// A route that the model finds this many times slower than the best is not worth timing.
+const HOPELESS: f64 = 4.0;
 
 /// The quickest route that can take the problem. Any other is quicker than one that loads elements.
 pub(super) fn choose<'a>(problem: &Problem, routes: &'a [Route]) -> Option<&'a Route> {
@@ -19,15 +27,29 @@ pub(super) fn choose<'a>(problem: &Problem, routes: &'a [Route]) -> Option<&'a R
     able.min_by_key(|route| (route.candidate.loads == Loads::Elements, cycles(problem, route) as u64))
 }
 
+/// The positions of the routes that are worth timing.
+pub(super) fn contenders(problem: &Problem, routes: &[Route]) -> impl Iterator<Item = usize> {
+    let most = choose(problem, routes).map_or(0.0, |route| HOPELESS * cycles(problem, route));
+    (0..routes.len()).filter(move |&index| problem.suits(&routes[index]) && cycles(problem, &routes[index]) <= most)
+}
+
 /// The time of the busiest multiprocessor.
 fn cycles(problem: &Problem, route: &Route) -> f64 {
-    let ([m, n, k], [rows, columns, _]) = (route.candidate.tile, problem.shape());
-    let waves = problem.tile_count(&route.candidate).div_ceil(route.side_by_side) as f64;
-    let stages = problem.tiles(&route.candidate)[2].div_ceil(route.splits) as f64;
-    let rate = if matches!(route.candidate.loads, Loads::Boxes(_)) { WGMMA_RATE } else { MMA_RATE };
-    let multiplying = (m * n * k) as f64 / rate;
-    let loading = problem.bytes(((m.min(rows) + n.min(columns)) * k) as i64) as f64 / LOAD_RATE;
+    let (candidate, [rows, columns, depth]) = (&route.candidate, problem.shape());
+    let ([m, n, k], tiles) = (candidate.tile, problem.tile_count(candidate));
+    let bytes = |lines: usize, length: usize| lines as f64 * problem.bytes(length as i64) as f64;
+    let (multiplying, loading) = match candidate.loads {
+        // The TMA takes as long to fill a line outside the matrix as to load one.
+        Loads::Boxes(_) => ((m * n * k) as f64 / WGMMA_RATE, bytes(m + n, k) / TMA_RATE),
+        _ => ((m * n * k) as f64 / MMA_RATE, bytes(m.min(rows) + n.min(columns), k) / COPY_RATE),
+    };
+    let waves = tiles.div_ceil(route.side_by_side) as f64;
+    let summing = problem.tiles(candidate)[2].div_ceil(route.splits) as f64 * multiplying.hypot(loading);
     let storing = (m.min(rows) * n.min(columns)) as f64 / STORE_RATE;
-    let splitting = if route.splits > 1 { SPLIT_CYCLES + (m * n) as f64 / 8.0 } else { 0.0 };
-    waves * (stages * multiplying.hypot(loading) + splitting) + storing
+    if route.splits == 1 {
+        return waves * summing + storing;
+    }
+    let gathering = SPLIT_CYCLES + (m * n) as f64 / GATHER_RATE;
+    let from_l2 = tiles as f64 * bytes(m * candidate.cluster[0] + n * candidate.cluster[1], depth) / SPLIT_L2_RATE;
+    (waves * (summing + gathering)).max(from_l2 + gathering) + storing
 }

@@ -6,6 +6,7 @@ mod parameters;
 mod problem;
 mod repack;
 mod route;
+mod tuning;
 
 use std::sync::Arc;
 use std::thread;
@@ -15,6 +16,7 @@ use self::inputs::Operands;
 use self::problem::Problem;
 use self::repack::Repacker;
 use self::route::Route;
+use self::tuning::{STAND_IN_SLACK, Trial, Tuned};
 use crate::copy::CopyKernel;
 use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
 use crate::{Result, Stream};
@@ -55,11 +57,16 @@ pub enum Loads {
 }
 
 /// The candidates of a `Gemm` on one device.
+#[derive(Clone)]
 pub struct LoadedGemm {
     name: &'static str,
     device: Device,
     routes: Vec<Route>,
-    repacker: Option<Repacker>,
+    repacker: Option<Arc<Repacker>>,
+    /// The latest first.
+    tuned: Vec<Tuned>,
+    /// If present, a launch only times the routes.
+    trial: Option<Trial>,
 }
 
 impl LoadedGemm {
@@ -69,7 +76,7 @@ impl LoadedGemm {
             let repacker = scope.spawn(|| Repacker::new(device, S::NAME, S::REPACK));
             let loaded = Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)?;
             let repacker = repacker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok(Self { repacker: Some(repacker), ..loaded })
+            Ok(Self { repacker: Some(Arc::new(repacker)), ..loaded })
         })
     }
 
@@ -101,7 +108,7 @@ impl LoadedGemm {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        Ok(Self { name, device: device.clone(), routes, repacker: None })
+        Ok(Self { name, device: device.clone(), routes, repacker: None, tuned: Vec::new(), trial: None })
     }
 
     /// D = epilogue(A B, inputs). The types are those of the spec.
@@ -122,17 +129,29 @@ impl LoadedGemm {
     ) -> Result<()> {
         let problem = Problem::new(Input::TYPE, [(a.raw(), A::ORDER), (b.raw(), B::ORDER)], d.raw(), &inputs);
         let problem = problem.map_err(|error| error.about(self.name))?;
-        let Some(chosen) = choice::choose(&problem, &self.routes) else {
+        let Some(chosen) = self.tuned_route(&problem).or_else(|| choice::choose(&problem, &self.routes)) else {
             let message =
                 format!("{}: `d` is {}x{}, which is more tiles than a grid holds", self.name, d.rows(), d.columns());
             return Err(Error::argument(message));
         };
+        let mut stand_in;
         let mut operands = Operands::new(inputs, || a.operand("a"));
-        operands.extend([a.operand("a"), b.operand("b"), d.operand("d")]);
-        parameters::with_launch(&self.device, chosen, &problem, operands.as_slice(), |launch| {
+        operands.extend([a.operand("a"), b.operand("b")]);
+        let Some(trial) = &self.trial else {
+            operands.extend([d.operand("d")]);
+            return self.enqueue(stream, chosen, &problem, &operands);
+        };
+        stand_in = stream.zeros::<Output>(d.as_matrix().span() + STAND_IN_SLACK)?;
+        operands.extend([d.as_matrix().operand("d")]);
+        self.run_trial(stream, &problem, operands, (&mut stand_in, trial))
+    }
+
+    /// `route` suits the problem, and `operands` has all of the problem's memory.
+    fn enqueue(&self, stream: &Stream, route: &Route, problem: &Problem, operands: &Operands<'_>) -> Result<()> {
+        parameters::with_launch(&self.device, route, problem, operands.as_slice(), |launch| {
             // SAFETY: the parameters are those of this candidate's schedule, and the problem meets its demands of size
             // and alignment. The macro proved that it then touches only the arguments, which the views bound.
-            unsafe { stream.enqueue(&chosen.function, launch) }
+            unsafe { stream.enqueue(&route.function, launch) }
         })
     }
 }
@@ -145,11 +164,11 @@ pub fn candidate_source(source: &str, number: usize) -> String {
 /// For each candidate and each split of K, a kernel that takes it whenever the problem allows, so that a test can reach
 /// them all.
 pub fn each_candidate<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) -> Vec<(GemmCandidate, Kernel<S>)> {
-    let LoadedGemm { name, device, routes, .. } = &*kernel.loaded;
+    let routes = &kernel.loaded.routes;
     let narrowed = |first: &Route| {
         let fallback = routes.iter().filter(|other| other.candidate.loads == Loads::Elements);
         let routes = [first].into_iter().chain(fallback).cloned().collect();
-        let loaded = LoadedGemm { name, device: device.clone(), routes, repacker: None };
+        let loaded = LoadedGemm { routes, repacker: None, tuned: Vec::new(), ..LoadedGemm::clone(&kernel.loaded) };
         (GemmCandidate { most_splits: first.splits, ..first.candidate }, Kernel { loaded: Arc::new(loaded) })
     };
     routes.iter().map(narrowed).collect()

@@ -53,6 +53,12 @@ impl Problem {
         [self.d.rows, self.d.columns, self.factors[0].0.columns].map(|extent| extent as usize)
     }
 
+    /// Those, and the count of batches.
+    pub(super) fn sizes(&self) -> [usize; 4] {
+        let [m, n, k] = self.shape();
+        [m, n, k, self.d.batches as usize]
+    }
+
     /// How many of a candidate's clusters lie along M and N, and how many stages it takes along K.
     pub(super) fn tiles(&self, candidate: &GemmCandidate) -> [usize; 3] {
         let ([m, n, k], [down, across], [rows, columns, depth]) = (candidate.tile, candidate.cluster, self.shape());

@@ -47,6 +47,12 @@ impl Function {
         // SAFETY: the function belongs to that module.
         unsafe { result::function::set_function_attribute(loaded.function, attribute, shared_bytes as i32) }
             .or_failed(format_args!("give {name} {shared_bytes} bytes of shared memory"))?;
+        if device.overlaps_launches() {
+            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+            // SAFETY: as above.
+            unsafe { result::function::set_function_attribute(loaded.function, attribute, 1) }
+                .or_failed(format_args!("allow {name} clusters of more than 8 blocks"))?;
+        }
         Ok(loaded)
     }
 
@@ -74,6 +80,9 @@ impl Function {
             };
             (status, self.device.multiprocessors())
         };
+        if status == sys::CUresult::CUDA_ERROR_INVALID_CLUSTER_SIZE {
+            return Ok(0);
+        }
         status.result().or_failed(format_args!("find the occupancy of {}", self.name))?;
         Ok(count as usize * scale)
     }

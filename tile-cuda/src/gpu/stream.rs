@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::{Arc, Weak};
 
-use cudarc::driver::sys::CUstreamCaptureStatus;
+use cudarc::driver::sys::{CUevent_flags, CUstreamCaptureStatus};
 use cudarc::driver::{CudaStream, result};
 
 use super::OrFailed;
@@ -58,6 +58,15 @@ impl Stream {
             unsafe { result::memcpy_dtoh_async(bytes, from.address(), self.cuda.cu_stream()) }.or_failed("download")
         })?;
         self.synchronize()
+    }
+
+    /// Waits for what `work` queues, and says how long the GPU took over it.
+    pub(crate) fn milliseconds(&self, work: impl FnOnce() -> Result<()>) -> Result<f32> {
+        refuse_capture(&self.cuda, "a timing")?;
+        let now = || self.cuda.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT)).or_failed("record an event");
+        let start = now()?;
+        work()?;
+        start.elapsed_ms(&now()?).or_failed("time the stream's work")
     }
 
     /// Queues `work` behind whatever conflicts with it on other streams, and tells the operands' owners of it.

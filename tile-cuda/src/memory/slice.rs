@@ -244,6 +244,10 @@ impl<'a, T: Element> SliceMut<'a, T> {
         Err(Error::argument(format!("{len} elements of {element} end inside a byte; copy a multiple of {per_byte}")))
     }
 
+    pub(crate) fn into_operand(self, name: &'a str) -> Operand<'a> {
+        Operand::new::<T>(name, self.elements.region, self.elements.len, true)
+    }
+
     pub(crate) fn operand<'b>(&'b mut self, name: &'b str) -> Operand<'b> {
         self.elements.exclusive_operand(name)
     }

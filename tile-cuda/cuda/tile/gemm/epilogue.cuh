@@ -15,7 +15,7 @@ struct Outcome {
     TileGrid grid;
 };
 
-// One warp's epilogue for one tile. Making it starts the loads of its inputs.
+// One warp's epilogue for one tile.
 template <class Plan, class... Input>
 class Epilogue : Input... {
     using Fragments = typename Plan::Fragments;
@@ -34,8 +34,13 @@ public:
         return {scratch, threadIdx.x % 32, batch, row + origin.row, column + origin.column};
     }
 
-    TILE_DEVICE Epilogue(const Parameters& outcome, const Site& site)
-        : Input(outcome.inputs, site)..., outcome_(outcome), site_(site) {}
+    TILE_DEVICE Epilogue(const Parameters& outcome, const Site& site) : outcome_(outcome), site_(site) {}
+
+    // Starts to load a chunk of each matrix. If the plan prefetches, this must be called for every chunk.
+    TILE_DEVICE void prefetch([[maybe_unused]] int chunk) { (Input::prefetch(outcome_.inputs, site_, chunk), ...); }
+
+    // Starts to load the vectors, which `compute` needs.
+    TILE_DEVICE void start() { (Input::start(outcome_.inputs, site_), ...); }
 
     // Gives each chunk's results to `take(results, chunk)`.
     template <class Sums, class Take>
@@ -53,7 +58,11 @@ public:
     }
 
     static TILE_DEVICE void store(const Parameters& outcome, const Site& site, const Results& results, int chunk) {
-        Exit(outcome.d, site).store(results, chunk);
+        Exit(outcome.d, site).template store<1>(&results, chunk);
+    }
+
+    static TILE_DEVICE void store_all(const Parameters& outcome, const Site& site, const Results* results) {
+        Exit(outcome.d, site).template store<Plan::CHUNKS>(results, 0);
     }
 
     template <class Sums>

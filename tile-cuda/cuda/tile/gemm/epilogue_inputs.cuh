@@ -1,5 +1,5 @@
-// What an epilogue reads beside the sums. Making one of these starts its loads, which then overlap the multiplies;
-// `values` gives a chunk of it in the order of the fragment iterator.
+// What an epilogue reads beside the sums. Loads start in `prefetch` or `start`, and overlap the multiplies.
+// `arrive` ends them, and `values` gives a chunk in the order of the fragment iterator.
 #pragma once
 
 #include "tile/gemm/passage.cuh"
@@ -13,14 +13,11 @@ class MatrixInput {
     using Values = typename Way::Values;
 
 public:
-    TILE_DEVICE MatrixInput(const Inputs& inputs, const Site& site) {
-        if constexpr (Plan::PREFETCHES_MATRICES) {
-            const Way way = passage(inputs, site);
-            TILE_UNROLL
-            for (int chunk = 0; chunk < Plan::CHUNKS; ++chunk) lines_[chunk] = way.start_load(chunk);
-        }
+    TILE_DEVICE void prefetch(const Inputs& inputs, const Site& site, int chunk) {
+        lines_[chunk] = passage(inputs, site).start_load(chunk);
     }
 
+    TILE_DEVICE void start(const Inputs&, const Site&) {}
     TILE_DEVICE void arrive(const Site&) const {}
 
     TILE_DEVICE Values values(const Inputs& inputs, const Site& site, int chunk) const {
@@ -50,7 +47,9 @@ class VectorInput {
     using Wide = typename Line::Element;
 
 public:
-    TILE_DEVICE VectorInput(const Inputs& inputs, const Site& site) {
+    TILE_DEVICE void prefetch(const Inputs&, const Site&, int) {}
+
+    TILE_DEVICE void start(const Inputs& inputs, const Site& site) {
         auto vector = inputs.matrix<typename Load::Element>(Parts::SLOT).batch(site.batch);
         if (!Plan::Function::needs(inputs, Parts::SLOT)) vector.rows = 0;
         const Load source(vector, site.lane % Fill::THREADS, Parts::PER_ROW ? site.row : 0, Parts::PER_ROW ? 0 : site.column);

@@ -14,90 +14,116 @@ struct MultistageParameters {
     Outcome<Output> outcome;
 };
 
-// Copies part `part` of `parts` of a thread's share of an operand's tile.
-template <bool ALIGNED, class Load, class Shared>
-TILE_DEVICE void copy_part(const Load& source, const Shared& target, u32 thread, int part, int parts) {
-    using Map = typename Load::Map;
-    TILE_UNROLL
-    for (int access = 0; access < Map::ACCESSES; ++access) {
-        if (access * parts / Map::ACCESSES != part) continue;
-        if constexpr (ALIGNED) {
-            source.copy_async(target.template address<Map>(thread, access), access);
-        } else {
-            target.template store<Map>(thread, source.load(access), access);
-        }
-    }
+// Where in shared memory the stage after the one at `at` lies.
+template <class Plan>
+TILE_DEVICE u32 next_stage(u32 at) {
+    return at == (Plan::STAGES - 1) * Plan::STAGE_BYTES ? 0 : at + Plan::STAGE_BYTES;
 }
 
+// A thread's share of the copies into the stages. Past the end of K they fill zeros that nobody multiplies, which keeps
+// the count of groups steady.
 template <class Plan>
-TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
+struct Copier {
+    typename Plan::LoadA a;
+    typename Plan::LoadB b;
+    u32 stage_at = 0;
+
+    // Starts a stage's copies, whatever their bounds.
+    TILE_DEVICE void copy() const {
+        copy_bounded(a, typename Plan::SharedA(shared_memory() + stage_at));
+        copy_bounded(b, typename Plan::SharedB(shared_memory() + stage_at + Plan::B_AT));
+    }
+
+    // Starts one of `parts` of a stage whose tiles lie wholly inside their matrices.
+    TILE_DEVICE void copy_inside(int part, int parts) const {
+        copy_part(a, typename Plan::SharedA(shared_memory() + stage_at), part, parts);
+        copy_part(b, typename Plan::SharedB(shared_memory() + stage_at + Plan::B_AT), part, parts);
+    }
+
+    TILE_DEVICE void end_stage() {
+        commit_copies();
+        a.advance(0, Plan::TILE_K);
+        b.advance(Plan::TILE_K, 0);
+        stage_at = next_stage<Plan>(stage_at);
+    }
+
+    template <class Map>
+    static TILE_DEVICE bool takes_part() {
+        return Map::THREADS == Plan::THREADS || threadIdx.x < Map::THREADS;
+    }
+
+    template <class Load, class Shared>
+    static TILE_DEVICE void copy_bounded(const Load& source, const Shared& target) {
+        using Map = typename Load::Map;
+        if (!takes_part<Map>()) return;
+        if constexpr (Plan::ALIGNED) {
+            // A real loop keeps this behind a branch. Straight code would be predicated, and issued in every stage.
+            constexpr int HALF = Map::ACCESSES % 2 == 0 ? Map::ACCESSES / 2 : 1;
+            TILE_NO_UNROLL
+            for (int first = 0; first < Map::ACCESSES; first += HALF) {
+                TILE_UNROLL
+                for (int access = first; access < first + HALF; ++access) {
+                    source.copy_async(target.template address<Map>(threadIdx.x, access), access);
+                }
+            }
+        } else {
+            target.template store<Map>(threadIdx.x, source.load());
+        }
+    }
+
+    template <class Load, class Shared>
+    static TILE_DEVICE void copy_part(const Load& source, const Shared& target, int part, int parts) {
+        using Map = typename Load::Map;
+        TILE_UNROLL
+        for (int access = 0; access < Map::ACCESSES; ++access) {
+            if (access * parts / Map::ACCESSES != part || !takes_part<Map>()) continue;
+            source.template copy_async<true>(target.template address<Map>(threadIdx.x, access), access);
+        }
+    }
+};
+
+// A warp's sums, and the fragments of its next step. Those are fetched a step early, to hide their latency.
+template <class Plan>
+struct WarpMultiplier {
     using Operator = typename Plan::Operator;
-    using SharedA = typename Plan::SharedA;
-    using SharedB = typename Plan::SharedB;
-    constexpr int STAGES = Plan::STAGES, STEPS = Plan::OPERATORS_K;
-    // The last step of a stage is left free of copies, since it waits for them.
-    constexpr int COPY_STEPS = STEPS > 1 ? STEPS - 1 : 1;
-
-    const u32 thread = threadIdx.x;
-    const SharedAddress shared = shared_memory();
-    const TileIndex tile = parameters.outcome.grid.at(blockIdx.x);
-    const i64 row = static_cast<i64>(tile.row) * Plan::TILE_M, column = static_cast<i64>(tile.column) * Plan::TILE_N;
-
-    typename Plan::LoadA load_a(parameters.a.batch(tile.batch), thread, row, 0);
-    typename Plan::LoadB load_b(parameters.b.batch(tile.batch), thread, 0, column);
-    u32 write_stage = 0, read_stage = 0;
-    const auto next = [](u32 at) { return at == (STAGES - 1) * Plan::STAGE_BYTES ? 0 : at + Plan::STAGE_BYTES; };
-
-    // Past the end of K the copies fill zeros that nobody multiplies, which keeps the count of groups steady.
-    const auto copy = [&](int part, int parts) {
-        constexpr int COPIERS_A = Plan::LoadA::Map::THREADS, COPIERS_B = Plan::LoadB::Map::THREADS;
-        if (COPIERS_A == Plan::THREADS || thread < COPIERS_A) {
-            copy_part<Plan::ALIGNED>(load_a, SharedA(shared + write_stage), thread, part, parts);
-        }
-        if (COPIERS_B == Plan::THREADS || thread < COPIERS_B) {
-            copy_part<Plan::ALIGNED>(load_b, SharedB(shared + write_stage + Plan::B_AT), thread, part, parts);
-        }
-        if (part == parts - 1) {
-            commit_copies();
-            load_a.advance(0, Plan::TILE_K);
-            load_b.advance(Plan::TILE_K, 0);
-            write_stage = next(write_stage);
-        }
-    };
-    const auto await_stage = [] {
-        wait_for_copies<STAGES - 2>();
-        // This shows the oldest stage to all threads, and frees the one that all have now finished reading.
-        __syncthreads();
-    };
-    const auto fetch_a = [&](int step) {
-        return SharedA(shared + read_stage).template load_matrices<typename Plan::FetchA>(thread, step);
-    };
-    const auto fetch_b = [&](int step) {
-        return SharedB(shared + read_stage + Plan::B_AT).template load_matrices<typename Plan::FetchB>(thread, step);
-    };
-
-    follow_previous_kernel();
-    TILE_NO_UNROLL
-    for (int stage = 0; stage < STAGES - 1; ++stage) copy(0, 1);
-    await_stage();
+    using Input = typename Plan::SharedA::Element;
+    static constexpr int STEPS = Plan::OPERATORS_K, PER_REGISTER = 32 / BITS<Input>;
 
     Vector<typename Operator::Sum, Plan::OPERATORS_M * Plan::OPERATORS_N * Operator::C_VALUES> sums{};
-    auto next_a = fetch_a(0);
-    auto next_b = fetch_b(0);
-    TILE_NO_UNROLL
-    for (u32 left = parameters.outcome.grid.depth; left > 0; --left) {
+    Vector<Input, Plan::OPERATORS_M * Operator::A_REGISTERS * PER_REGISTER> next_a;
+    Vector<Input, Plan::OPERATORS_N * Operator::B_REGISTERS * PER_REGISTER> next_b;
+    u32 stage_at = 0;
+
+    TILE_DEVICE void await_stage() const {
+        wait_for_copies<Plan::STAGES - 2>();
+        // This shows the oldest stage to all threads, and frees the one that all have now finished reading.
+        __syncthreads();
+    }
+
+    TILE_DEVICE void fetch(int step) {
+        const typename Plan::SharedA a(shared_memory() + stage_at);
+        const typename Plan::SharedB b(shared_memory() + stage_at + Plan::B_AT);
+        next_a = a.template load_matrices<typename Plan::FetchA>(threadIdx.x, step);
+        next_b = b.template load_matrices<typename Plan::FetchB>(threadIdx.x, step);
+    }
+
+    // Multiplies one stage, and refills the one before it. Bounds cost more instructions than the copies themselves,
+    // so only copies that need none are spread among the multiplies.
+    TILE_DEVICE void multiply(Copier<Plan>& copier, bool is_inside) {
+        constexpr int PARTS = STEPS > 1 ? STEPS - 1 : 1;
+        if (!is_inside) copier.copy();
         TILE_UNROLL
         for (int step = 0; step < STEPS; ++step) {
             const auto a = next_a;
             const auto b = next_b;
-            if (step < COPY_STEPS) copy(step, COPY_STEPS);
+            if (step < STEPS - 1) fetch(step + 1);
+            if (step < PARTS && is_inside) copier.copy_inside(step, PARTS);
             if (step == STEPS - 1) {
+                copier.end_stage();
                 await_stage();
-                read_stage = next(read_stage);
+                stage_at = next_stage<Plan>(stage_at);
+                fetch(0);
             }
-            // Fragments are fetched a step early, so that this step's multiplies hide their latency.
-            next_a = fetch_a((step + 1) % STEPS);
-            next_b = fetch_b((step + 1) % STEPS);
             TILE_UNROLL
             for (int m = 0; m < Plan::OPERATORS_M; ++m) {
                 TILE_UNROLL
@@ -110,21 +136,48 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
             }
         }
     }
+};
+
+template <class Plan>
+TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
+    const auto& outcome = parameters.outcome;
+    const TileIndex tile = outcome.grid.at(blockIdx.x);
+    const i64 row = static_cast<i64>(tile.row) * Plan::TILE_M, column = static_cast<i64>(tile.column) * Plan::TILE_N;
+    Copier<Plan> copier{{parameters.a.batch(tile.batch), threadIdx.x, row, 0},
+                        {parameters.b.batch(tile.batch), threadIdx.x, 0, column}};
+    WarpMultiplier<Plan> multiplier;
+
+    follow_previous_kernel();
+    TILE_NO_UNROLL
+    for (int stage = 0; stage < Plan::STAGES - 1; ++stage) {
+        copier.copy();
+        copier.end_stage();
+    }
+    multiplier.await_stage();
+    multiplier.fetch(0);
+
+    const bool is_whole =
+        Plan::ALIGNED && row + Plan::TILE_M <= outcome.d.rows && column + Plan::TILE_N <= outcome.d.columns;
+    TILE_NO_UNROLL
+    for (u32 left = outcome.grid.depth; left > 0; --left) multiplier.multiply(copier, is_whole && left > Plan::STAGES);
 
     // The epilogue's memory takes the place of the stages.
     wait_for_copies<0>();
     __syncthreads();
-    const u32 warp = thread / 32;
+    const u32 warp = threadIdx.x / 32;
     if constexpr (Plan::WARPS_K > 1) {
         constexpr u32 OWNERS = Plan::THREADS / 32 / Plan::WARPS_K;
-        leave_partial_sums<Plan>(shared, warp % OWNERS * Plan::WARPS_K + warp / OWNERS, sums,
+        leave_partial_sums<Plan>(shared_memory(), warp % OWNERS * Plan::WARPS_K + warp / OWNERS, multiplier.sums,
                                  [](SharedAddress address, PartialRun<Plan> run) { store_shared(address, run); });
         __syncthreads();
         if (warp >= OWNERS) return;
-        add_partial_sums<Plan>(sums, shared, warp * Plan::WARPS_K, Plan::WARPS_K);
+        add_partial_sums<Plan>(multiplier.sums, shared_memory(), warp * Plan::WARPS_K, Plan::WARPS_K);
     }
-    using Epilogue = typename Plan::Epilogue;
-    Epilogue(parameters.outcome, Epilogue::site(shared, warp, tile.batch, row, column)).compute_and_store(sums);
+    typename Plan::Epilogue epilogue(outcome, Plan::Epilogue::site(shared_memory(), warp, tile.batch, row, column));
+    TILE_UNROLL
+    for (int chunk = 0; Plan::PREFETCHES_MATRICES && chunk < Plan::CHUNKS; ++chunk) epilogue.prefetch(chunk);
+    epilogue.start();
+    epilogue.compute_and_store(multiplier.sums);
 }
 
 }  // namespace tile::detail

@@ -44,24 +44,25 @@ public:
         in_vectors_ = starts % RUN == 0 && (length % RUN == 0 || reach <= length);
     }
 
-    TILE_DEVICE void store(const Values& values, int chunk) const {
-        const Staging staging(site_.scratch);
-        staging.template store<typename Parts::Scatter>(site_.lane, values);
-        __syncwarp();
+    // Stores `COUNT` chunks from `first` on. One branch serves them all, so that they share their address arithmetic.
+    template <int COUNT>
+    TILE_DEVICE void store(const Values* values, int first) const {
         if (__builtin_expect(in_vectors_, true)) {
-            const Values lines = staging.template load<Gather>(site_.lane);
-            const auto target = at(vectors_, chunk);
-            TILE_UNROLL
-            for (int access = 0; access < Gather::ACCESSES; ++access) {
-                target.store_whole(access, lines.template part<RUN>(access));
-            }
+            stage_each<COUNT>(values, [&](int index) {
+                const Values lines = Staging(site_.scratch).template load<Gather>(site_.lane);
+                const auto target = at(vectors_, first + index);
+                TILE_UNROLL
+                for (int access = 0; access < Gather::ACCESSES; ++access) {
+                    target.store_whole(access, lines.template part<RUN>(access));
+                }
+            });
         } else {
-            const auto target = at(singles_, chunk);
-            each_single([&](int access) { return load_shared<Single>(single_address(access)); },
-                        [&](int access, Single value) { target.store_whole(access, value); });
+            stage_each<COUNT>(values, [&](int index) {
+                const auto target = at(singles_, first + index);
+                each_single([&](int access) { return load_shared<Single>(single_address(access)); },
+                            [&](int access, Single value) { target.store_whole(access, value); });
+            });
         }
-        // The next chunk overwrites the staging tile.
-        __syncwarp();
     }
 
     // The first half of a load, which does not wait for memory.
@@ -96,6 +97,18 @@ private:
     typename Parts::Elements singles_;
     // Whether every vector of this share is aligned, and wholly inside the matrix or wholly outside.
     bool in_vectors_;
+
+    template <int COUNT, class Drain>
+    TILE_DEVICE void stage_each(const Values* values, Drain drain) const {
+        TILE_UNROLL
+        for (int index = 0; index < COUNT; ++index) {
+            Staging(site_.scratch).template store<typename Parts::Scatter>(site_.lane, values[index]);
+            __syncwarp();
+            drain(index);
+            // The next chunk overwrites the staging tile.
+            __syncwarp();
+        }
+    }
 
     template <class Iterator>
     static TILE_DEVICE Iterator at(Iterator iterator, int chunk) {

@@ -1,8 +1,9 @@
 // The `wgmma` schedule. A block stays resident and takes tile after tile: one thread keeps a ring of stages filled
 // through the TMA, and the other warpgroups multiply.
 //
-// A row of the grid is a cluster. Its blocks either take neighbouring tiles and share their loads, or take one tile
-// and split K. The hardware runs a cluster's blocks together, so none waits for one that is not resident.
+// A row of the grid is a cluster. It has a team of blocks that take neighbouring tiles and share their loads, or
+// several such teams that split K. The hardware runs a cluster's blocks together, so none waits for one that is not
+// resident.
 #pragma once
 
 #include "tile/gemm/epilogue.cuh"
@@ -42,14 +43,23 @@ struct Ring {
     }
 };
 
-// A block's place in its cluster, and the tiles and the stages of K that fall to it.
+// A block's place in its cluster.
+template <class Plan>
+struct Team {
+    static constexpr u32 SIZE = Plan::CLUSTER_M * Plan::CLUSTER_N;
+
+    static TILE_DEVICE u32 count() { return Plan::SPLITS_K ? gridDim.x / SIZE : 1; }
+    static TILE_DEVICE u32 number() { return Plan::SPLITS_K ? blockIdx.x / SIZE : 0; }
+    static TILE_DEVICE u32 member() { return blockIdx.x % SIZE; }
+    static TILE_DEVICE u32 rank(u32 team, u32 member) { return team * SIZE + member; }
+};
+
+// The tiles and the stages of K that fall to a block.
 template <class Plan>
 struct Work {
-    static constexpr u32 SHARERS = Plan::CLUSTER_M * Plan::CLUSTER_N;
-
     const TileGrid& grid;
-    Coordinate seat = Plan::seat(SHARERS > 1 ? blockIdx.x : 0);
-    u32 first_stage = Plan::SPLITS_K ? blockIdx.x * grid.block_depth : 0;
+    Coordinate seat = Plan::seat(Team<Plan>::member());
+    u32 first_stage = Team<Plan>::number() * grid.block_depth;
     u32 stages = Plan::SPLITS_K ? min(grid.block_depth, grid.depth - first_stage) : grid.depth;
     u32 index = blockIdx.y;
 
@@ -65,26 +75,36 @@ struct Work {
 };
 
 // The blocks that need the same tile each load some of its boxes, for all of them.
-template <class Boxes, class Shared>
+template <class Plan, class Boxes, class Shared>
 struct TileLoader {
     const TensorMap& map;
     u32 batch;
     // The tile's first row of A, or column of B.
     u32 mn;
     u32 sharer;
-    u16 sharers;
+    u32 sharers;
 
     TILE_DEVICE void load(SharedAddress tile, u32 k, SharedAddress full) const {
-        TILE_UNROLL
-        for (int turn = 0; turn < Boxes::BOXES / Boxes::SHARERS; ++turn) {
-            const Place box = Boxes::origin(turn * Boxes::SHARERS + sharer);
+        each_box(k, [&](Place box, i32 x, i32 y) {
             const SharedAddress target = tile + bytes_of<typename Shared::Element>(Shared::unswizzled(box));
-            const i32 x = (Boxes::TRANSPOSED ? mn : k) + box.contiguous, y = (Boxes::TRANSPOSED ? k : mn) + box.strided;
             if constexpr (Boxes::SHARERS > 1) {
-                multicast_box(target, map, x, y, batch, full, sharers);
+                multicast_box(target, map, x, y, batch, full, sharers << Team<Plan>::rank(Team<Plan>::number(), 0));
             } else {
                 load_box(target, map, x, y, batch, full);
             }
+        });
+    }
+
+    TILE_DEVICE void prefetch(u32 k) const {
+        each_box(k, [&](Place, i32 x, i32 y) { prefetch_box(map, x, y, batch); });
+    }
+
+    template <class Visit>
+    TILE_DEVICE void each_box(u32 k, Visit visit) const {
+        TILE_UNROLL
+        for (int turn = 0; turn < Boxes::BOXES / Boxes::SHARERS; ++turn) {
+            const Place box = Boxes::origin(turn * Boxes::SHARERS + sharer);
+            visit(box, (Boxes::TRANSPOSED ? mn : k) + box.contiguous, (Boxes::TRANSPOSED ? k : mn) + box.strided);
         }
     }
 };
@@ -94,12 +114,17 @@ TILE_DEVICE void produce(const typename Plan::Parameters& parameters, Ring<Plan>
     for (Work<Plan> work{parameters.outcome.grid}; work.is_left(); work.advance()) {
         const TileIndex origin = work.origin();
         const Coordinate seat = work.seat;
-        const TileLoader<typename Plan::BoxesA, typename Plan::SharedA> a{
-            parameters.a, origin.batch * parameters.a_batched, origin.row, seat.column, Plan::ranks_in_row(seat.row)};
-        const TileLoader<typename Plan::BoxesB, typename Plan::SharedB> b{
-            parameters.b, origin.batch * parameters.b_batched, origin.column, seat.row, Plan::ranks_in_column(seat.column)};
-        // As late as can be, so that the first tile is found while that kernel ends.
-        follow_previous_kernel();
+        const TileLoader<Plan, typename Plan::BoxesA, typename Plan::SharedA> a{
+            parameters.a, origin.batch * parameters.a_batched, origin.row, seat.column, Plan::members_in_row(seat.row)};
+        const TileLoader<Plan, typename Plan::BoxesB, typename Plan::SharedB> b{
+            parameters.b, origin.batch * parameters.b_batched, origin.column, seat.row, Plan::members_in_column(seat.column)};
+        if (work.index == blockIdx.y) {
+            // L2 stays coherent with whatever the previous kernel still writes, so it can fill while that one ends.
+            // More than a stage would hold up the loads behind it.
+            a.prefetch(work.first_stage * Plan::TILE_K);
+            b.prefetch(work.first_stage * Plan::TILE_K);
+            follow_previous_kernel();
+        }
         TILE_NO_UNROLL
         for (u32 stage = 0; stage < work.stages; ++stage, ring.advance()) {
             // A new barrier counts as having finished the opposite parity, so the first round does not wait.
@@ -111,7 +136,7 @@ TILE_DEVICE void produce(const typename Plan::Parameters& parameters, Ring<Plan>
         }
     }
     // The other blocks signal this one's barriers to the end, so its shared memory must outlive their last stage.
-    if constexpr (Work<Plan>::SHARERS > 1) {
+    if constexpr (Team<Plan>::SIZE > 1) {
         for (int stage = 0; stage < Plan::STAGES; ++stage, ring.advance()) barrier_wait(ring.empty(), ring.parity ^ 1);
     }
 }
@@ -172,20 +197,21 @@ struct Multiplier {
     // Every block that loads into this stage is told.
     TILE_DEVICE void release() const {
         const u32 lane = threadIdx.x % 32;
-        if (lane < Work<Plan>::SHARERS) barrier_arrive(in_use, Work<Plan>::SHARERS > 1 ? lane : blockIdx.x);
+        if (lane < Team<Plan>::SIZE) barrier_arrive(in_use, Team<Plan>::rank(Team<Plan>::number(), lane));
     }
 
-    // Under a split of K, the blocks take turns to own a warp's share of D. True in the owner, which has the whole sums.
+    // Under a split of K, the teams take turns to own a warp's share of D. True in the owner, which has the whole sums.
     TILE_DEVICE bool gather_sums() {
         // The slots take the place of the stages, which every block must have finished with.
-        cluster_sync();
-        const u32 splits = gridDim.x, owner = warp & (splits - 1), first = warp - owner;
-        leave_partial_sums<Plan>(ring.shared, first + blockIdx.x, sums, [&](SharedAddress address, PartialRun<Plan> run) {
-            store_to_peer(address, owner, run);
+        cluster_meet();
+        const u32 team = Team<Plan>::number(), teams = Team<Plan>::count();
+        const u32 owner = warp & (teams - 1), first = warp - owner;
+        leave_partial_sums<Plan>(ring.shared, first + team, sums, [&](SharedAddress address, PartialRun<Plan> run) {
+            store_to_peer(address, Team<Plan>::rank(owner, Team<Plan>::member()), run);
         });
         cluster_sync();
-        if (owner == blockIdx.x) add_partial_sums<Plan>(sums, ring.shared, first, splits);
-        return owner == blockIdx.x;
+        if (owner == team) add_partial_sums<Plan>(sums, ring.shared, first, teams);
+        return owner == team;
     }
 };
 
@@ -196,31 +222,45 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring
     Multiplier<Plan> multiplier{ring, warp};
     follow_previous_kernel();
 
-    // A tile's results can leave in the shadow of the next tile's first stages, a chunk after each.
-    constexpr int SHADOWED = Plan::DEFERS_STORES ? Plan::CHUNKS : 1;
+    // Where registers allow, a tile's results leave and the next tile's inputs arrive in the shadow of its multiplies.
+    // These errands are spread evenly: in a burst they would take all of memory's bandwidth, and starve the ring.
+    constexpr u32 ERRANDS = Plan::CHUNKS * (Plan::DEFERS_STORES + Plan::PREFETCHES_MATRICES);
     using Results = typename Epilogue::Results;
     Results results[Plan::CHUNKS];
-    Site site;
+    Site site{};
     bool is_pending = false;
     for (Work<Plan> work{outcome.grid}; work.is_left(); work.advance()) {
-        TILE_UNROLL
-        for (int stage = 0; stage < SHADOWED; ++stage) {
-            if (stage == 0 || stage < work.stages) multiplier.multiply(stage == 0);
-            if (is_pending) Epilogue::store(outcome, site, results[stage], stage);
-        }
+        multiplier.multiply(true);
+        u32 stage = 1, errands = 0;
+        const auto multiply_until = [&](u32 end) {
+            TILE_NO_UNROLL
+            for (; stage < end; ++stage) multiplier.multiply(false);
+        };
         // Finding the tile takes divisions, which belong here, where the tensor cores are busy.
         TileIndex origin = work.origin();
         pin_register(origin.batch);
         pin_register(origin.row);
         pin_register(origin.column);
+        const Site previous = site;
         site = Epilogue::site(ring.shared, warp, origin.batch, origin.row, origin.column);
-        const Epilogue epilogue(outcome, site);
-        TILE_NO_UNROLL
-        for (u32 stage = SHADOWED; stage < work.stages; ++stage) multiplier.multiply(false);
+        Epilogue epilogue(outcome, site);
+        TILE_UNROLL
+        for (int chunk = 0; chunk < Plan::CHUNKS; ++chunk) {
+            if constexpr (Plan::DEFERS_STORES) {
+                multiply_until(u64(work.stages) * errands++ / ERRANDS);
+                if (is_pending) Epilogue::store(outcome, previous, results[chunk], chunk);
+            }
+            if constexpr (Plan::PREFETCHES_MATRICES) {
+                multiply_until(u64(work.stages) * errands++ / ERRANDS);
+                epilogue.prefetch(chunk);
+            }
+        }
+        epilogue.start();
+        multiply_until(work.stages);
         multiplier.finish();
         if constexpr (Plan::SPLITS_K) {
             // Then this is the cluster's only tile.
-            if (gridDim.x > 1 && !multiplier.gather_sums()) return;
+            if (Team<Plan>::count() > 1 && !multiplier.gather_sums()) return;
         }
         if constexpr (Plan::DEFERS_STORES) {
             epilogue.compute(multiplier.sums, [&](const Results& computed, int chunk) { results[chunk] = computed; });
@@ -229,10 +269,7 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring
             epilogue.compute_and_store(multiplier.sums);
         }
     }
-    TILE_UNROLL
-    for (int chunk = 0; chunk < Plan::CHUNKS; ++chunk) {
-        if (is_pending) Epilogue::store(outcome, site, results[chunk], chunk);
-    }
+    if (is_pending) Epilogue::store_all(outcome, site, results);
 }
 
 // Every block has at least one stage of K.
@@ -249,12 +286,12 @@ TILE_DEVICE void warp_specialised_gemm(const typename Plan::Parameters& paramete
         prefetch_tensor_map(parameters.b);
         for (Ring<Plan> stage = ring; stage.parity == 0; stage.advance()) {
             barrier_init(stage.full(), 1);
-            barrier_init(stage.empty(), CONSUMER_WARPS * Work<Plan>::SHARERS);
+            barrier_init(stage.empty(), CONSUMER_WARPS * Team<Plan>::SIZE);
         }
         fence_barrier_init();
     }
-    if constexpr (Work<Plan>::SHARERS > 1) {
-        cluster_sync();
+    if constexpr (Team<Plan>::SIZE > 1) {
+        cluster_meet();
     } else {
         __syncthreads();
     }

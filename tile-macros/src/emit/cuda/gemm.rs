@@ -95,17 +95,17 @@ fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
     out.structure("Operator", |out| wgmma_members(out, tiling.operator, transposed));
 }
 
-/// A block's seat in its cluster, and the masks of the ranks that share its row or its column of seats.
+/// A block's seat in its team, and the masks of the members that share its row or its column of seats.
 fn cluster(out: &mut Writer, tiling: &Tiling) {
     let seats = tiling.seats();
     out.constant("CLUSTER_M", tiling.cluster[0]);
     out.constant("CLUSTER_N", tiling.cluster[1]);
-    out.places("Coordinate", "seat", "rank", &seats);
+    out.places("Coordinate", "seat", "member", &seats);
     for (axis, name) in ["row", "column"].into_iter().enumerate() {
         let first: usize = (0..seats.count()).filter(|&rank| seats.at(rank)[axis] == 0).map(|rank| 1 << rank).sum();
         let shift = layout::offset(&seats.axes[axis].right_inverse(), name);
         out.function(
-            format_args!("tile::u16 ranks_in_{name}(tile::u32 {name})"),
+            format_args!("tile::u32 members_in_{name}(tile::u32 {name})"),
             format_args!("{first:#b} << ({shift})"),
         );
     }

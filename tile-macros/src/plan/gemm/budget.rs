@@ -6,6 +6,8 @@ use tile_core::{Architecture, Violation};
 use super::EpiloguePlan;
 
 const WARP: usize = 32;
+/// What a thread's bookkeeping leaves free while it waits for its inputs.
+const SLACK_REGISTERS: usize = 8;
 const BARRIER_BYTES_PER_STAGE: usize = 2 * size_of::<u64>();
 
 /// Shared memory starts with the stages. Slots of partial sums later take their place.
@@ -36,12 +38,15 @@ impl Budget {
         let values = epilogue.chunks.count() * epilogue.fragments.positions.size() * epilogue.fragments.steps.size();
         let mut tiles = epilogue.passages().map(|passage| values * passage.staging.element.bits() / 32);
         let (results, matrices) = (tiles.next().unwrap_or(0), tiles.sum::<usize>());
+        let vectors: usize =
+            epilogue.vectors().map(|vector| vector.fill.accesses.count() * vector.element.bits().div_ceil(32)).sum();
+        let for_matrices = spare.saturating_sub(vectors.saturating_sub(SLACK_REGISTERS));
         Self {
             scratch_at,
             barriers_at,
             shared_bytes: stages.max(barriers_at + barriers),
             defers_stores: results <= spare,
-            prefetches_matrices: matrices <= spare,
+            prefetches_matrices: (1..=for_matrices).contains(&matrices),
         }
     }
 
@@ -78,10 +83,14 @@ fn slot_bytes(tiling: &Tiling) -> usize {
     WARP * tiling.accumulator_registers() * size_of::<u32>()
 }
 
-/// The most blocks that can split K, each leaving its partial sums in the stages of another.
+/// The most teams that can split K, each block leaving its partial sums in the stages of another.
 pub(super) fn most_splits(tiling: &Tiling) -> usize {
-    let slots = tiling.stages * tiling.stage_bytes() / slot_bytes(tiling);
-    let fits = |splits: &usize| (tiling.multiplying_threads() / WARP).next_multiple_of(*splits) <= slots;
-    let splits = (1..=Tiling::MAX_CLUSTER.ilog2()).map(|power| 1 << power).take_while(fits);
-    if tiling.is_warp_specialised() && tiling.cluster == [1, 1] { splits.last().unwrap_or(1) } else { 1 }
+    /// An H100 runs clusters this large on request. A launch asks the card before it counts on that.
+    const LARGEST_CLUSTER: usize = 16;
+    let (slots, team) = (tiling.stages * tiling.stage_bytes() / slot_bytes(tiling), tiling.seats().count());
+    let warps = tiling.multiplying_threads() / WARP;
+    let fits = |splits: &usize| warps.next_multiple_of(*splits) <= slots && splits * team <= LARGEST_CLUSTER;
+    // Gathering the sums of a larger tile takes longer than a smaller tile loses.
+    let pays = tiling.is_warp_specialised() && tiling.accumulator_registers() <= 64;
+    [8, 4, 2].into_iter().find(fits).filter(|_| pays).unwrap_or(1)
 }

@@ -18,8 +18,10 @@ impl Preset {
 
 pub(super) const WGMMA: &[Preset] = &[
     Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 4) },
-    Preset::new([128, 128, 64], 6),
-    Preset::new([64, 64, 64], 8),
+    Preset { cluster: [2, 1], ..Preset::new([128, 192, 64], 5) },
+    Preset { cluster: [2, 1], ..Preset::new([128, 128, 64], 6) },
+    Preset { cluster: [1, 2], ..Preset::new([128, 64, 64], 8) },
+    Preset::new([64, 64, 128], 6),
 ];
 
 pub(super) const MMA: &[Preset] =

@@ -1,0 +1,79 @@
+//! Choosing a route by timing them all on the caller's own problem.
+
+use std::sync::{Arc, OnceLock};
+
+use super::inputs::Operands;
+use super::problem::Problem;
+use super::{LoadedGemm, Route, choice};
+use crate::memory::RawMatrix;
+use crate::scratch::Scratch;
+use crate::stream::Queue;
+use crate::{Buffer, Element, Kernel, KernelSpec, Result, Stream};
+
+const ROUNDS: usize = 5;
+const LAUNCHES: usize = 6;
+/// Clearing this much empties L2, and keeps the GPU busy until the host has queued a whole round.
+const HEAD_START_BYTES: usize = 128 << 20;
+
+/// The route that was quickest on problems of one size.
+#[derive(Clone, Copy)]
+pub(super) struct Tuned {
+    pub(super) sizes: [usize; 4],
+    pub(super) route: usize,
+}
+
+/// Where a launch that only times leaves its finding.
+pub(super) type Trial = Arc<OnceLock<Tuned>>;
+
+impl<S: KernelSpec<Loaded = LoadedGemm>> Kernel<S> {
+    /// Times the candidates on these arguments, and gives a kernel that takes the quickest for this M, N, K and count
+    /// of batches. It keeps what this kernel was tuned for, so calls can be chained.
+    ///
+    /// `d` is left as it is. This waits for the stream, and for a moment allocates a copy of `d` and 128 MiB. The
+    /// emulator has no times to compare, so there the choice stays the same.
+    pub fn tune(&self, stream: &Stream, arguments: S::Arguments<'_>) -> Result<Self> {
+        let trial = Trial::default();
+        let timing = LoadedGemm { trial: Some(Arc::clone(&trial)), ..LoadedGemm::clone(&self.loaded) };
+        S::enqueue(&timing, stream, arguments, Scratch::Pooled)?;
+        let tuned = trial.get().into_iter().chain(&self.loaded.tuned).copied().collect();
+        Ok(Self { loaded: Arc::new(LoadedGemm { trial: None, tuned, ..timing }) })
+    }
+}
+
+impl LoadedGemm {
+    /// The route that tuning found, if it suits this problem too.
+    pub(super) fn tuned_route(&self, problem: &Problem) -> Option<&Route> {
+        let tuned = self.tuned.iter().find(|tuned| tuned.sizes == problem.sizes())?;
+        Some(&self.routes[tuned.route]).filter(|route| problem.suits(route))
+    }
+
+    /// Times the routes with a stand-in for the output, which `operands` must not lend for writing.
+    pub(super) fn run_trial<'a, Output: Element>(
+        &self,
+        stream: &Stream,
+        problem: &Problem,
+        mut operands: Operands<'a>,
+        (stand_in, trial): (&'a mut Buffer<Output>, &Trial),
+    ) -> Result<()> {
+        let Queue::Gpu(gpu) = &stream.queue else { return Ok(()) };
+        let data = stand_in.as_slice().address() + problem.d.data % STAND_IN_SLACK as u64;
+        let problem = Problem { d: RawMatrix { data, ..problem.d }, ..*problem };
+        operands.extend([stand_in.as_mut_slice().into_operand("the stand-in for d")]);
+        let mut times: Vec<_> =
+            choice::contenders(&problem, &self.routes).map(|route| (route, f32::INFINITY)).collect();
+        for _ in 0..ROUNDS {
+            for (route, least) in &mut times {
+                let _head_start = stream.zeros::<u8>(HEAD_START_BYTES)?;
+                let launch = |_| self.enqueue(stream, &self.routes[*route], &problem, &operands);
+                *least = least.min(gpu.milliseconds(|| (0..LAUNCHES).try_for_each(launch))?);
+            }
+        }
+        if let Some((route, _)) = times.into_iter().min_by(|(_, left), (_, right)| left.total_cmp(right)) {
+            trial.get_or_init(|| Tuned { sizes: problem.sizes(), route });
+        }
+        Ok(())
+    }
+}
+
+/// The elements by which a stand-in is longer than the output, so that it can be as misaligned.
+pub(super) const STAND_IN_SLACK: usize = 128;
