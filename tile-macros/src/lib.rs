@@ -3,9 +3,6 @@
 //! It is a pipeline: `parse` turns tokens into items, `plan` turns each item into a plain value, `check` proves that
 //! value sound, and `emit` prints it as CUDA and as Rust. The first three write to a `report`; `emit` rejects nothing.
 
-// The readers and printers serve kinds that are not wired in yet.
-#![allow(dead_code)]
-
 mod check;
 mod emit;
 mod limits;

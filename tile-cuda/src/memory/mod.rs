@@ -8,7 +8,6 @@ mod slice;
 
 pub(crate) use buffer::Allocation;
 pub use buffer::Buffer;
-#[allow(unused_imports)]
 pub(crate) use matrix::RawMatrix;
 pub use matrix::{Matrix, MatrixMut};
 pub use region::Operand;
