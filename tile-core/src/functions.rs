@@ -9,6 +9,7 @@ use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use half::{bf16, f16};
 use libm::Libm;
+use num_complex::Complex;
 
 /// An element that an epilogue loads or stores.
 pub trait Stored: Copy {
@@ -177,6 +178,26 @@ macro_rules! short_floats {
 }
 
 short_floats!(f16, bf16);
+
+impl<T: Stored> Stored for Complex<T> {
+    type Widened = Complex<T::Widened>;
+
+    fn widen(self) -> Self::Widened {
+        Complex::new(self.re.widen(), self.im.widen())
+    }
+
+    fn nearest_to_float(value: f64) -> Self {
+        Self::new(T::nearest_to_float(value), T::nearest_to_float(0.0))
+    }
+
+    fn nearest_to_integer(value: i128) -> Self {
+        Self::new(T::nearest_to_integer(value), T::nearest_to_integer(0))
+    }
+}
+
+pub fn store_complex<T: Float, Part: Stored>(z: Complex<T>) -> Complex<Part> {
+    Complex::new(z.re.store(), z.im.store())
+}
 
 /// `value` if an `f32` holds it, or else the neighbour whose last bit is set. That one is no tie for a shorter float,
 /// so rounding it again gives what rounding `value` once would.

@@ -1,7 +1,14 @@
-// Conversions between real numbers of whole bytes. The twins are in tile-core's `functions`.
+// Conversions between numbers of whole bytes. The twins are in tile-core's `functions`.
 #pragma once
 
 #include "tile/element.cuh"
+
+namespace tile {
+
+template <class T>
+struct Complex;
+
+}  // namespace tile
 
 namespace tile::detail {
 
@@ -15,6 +22,10 @@ template <class T>
 inline constexpr bool IS_INTEGER = IS_SIGNED<T> || SAME<T, u8> || SAME<T, u16> || SAME<T, u32> || SAME<T, u64>;
 template <class T>
 inline constexpr bool IS_REAL = IS_SHORT_FLOAT<T> || IS_FLOAT<T> || IS_INTEGER<T>;
+template <class T>
+inline constexpr bool IS_COMPLEX = false;
+template <class T>
+inline constexpr bool IS_COMPLEX<Complex<T>> = true;
 
 // The range of an integer type.
 template <class T>
@@ -22,9 +33,16 @@ inline constexpr T GREATEST = static_cast<T>(~0ull >> (64 - BITS<T> + IS_SIGNED<
 template <class T>
 inline constexpr T LEAST = static_cast<T>(~GREATEST<T>);
 
+template <class T>
+struct Widening : Choose<IS_SHORT_FLOAT<T>, f32, typename Choose<(BITS<T> < 32), i32, T>::Type> {};
+template <class T>
+struct Widening<Complex<T>> {
+    using Type = Complex<typename Widening<T>::Type>;
+};
+
 // The type that an element has once an epilogue has loaded it.
 template <class T>
-using Widened = typename Choose<IS_SHORT_FLOAT<T>, f32, typename Choose<(BITS<T> < 32), i32, T>::Type>::Type;
+using Widened = typename Widening<T>::Type;
 
 template <class T>
 TILE_DEVICE Widened<T> widen(T value) {
@@ -83,6 +101,14 @@ TILE_DEVICE To nearest(From value) {
         return value;
     } else if constexpr (!SAME<From, Widened<From>>) {
         return nearest<To>(widen(value));
+    } else if constexpr (IS_COMPLEX<To> && !IS_COMPLEX<From>) {
+        return To(nearest<decltype(To::re)>(value));
+    } else if constexpr (SAME<To, Complex<f16>> && SAME<From, Complex<f32>>) {
+        return bit_cast<To>(pack_f16(value.re, value.im));
+    } else if constexpr (SAME<To, Complex<bf16>> && SAME<From, Complex<f32>>) {
+        return bit_cast<To>(pack_bf16(value.re, value.im));
+    } else if constexpr (IS_COMPLEX<To>) {
+        return To(nearest<decltype(To::re)>(value.re), nearest<decltype(To::im)>(value.im));
     } else if constexpr (IS_SHORT_FLOAT<To>) {
         return To(odd_near(value));
     } else if constexpr (IS_FLOAT<To>) {

@@ -81,7 +81,7 @@ private:
     static TILE_DEVICE int shift(int index) { return index % PER_WORD * BITS<T>; }
 };
 
-// Each element converted to `To`. Real numbers round to nearest, ties to even; integers saturate, and NaN gives 0.
+// Each element converted to `To`. Numbers and parts round to nearest, ties to even; integers saturate, and NaN gives 0.
 template <class To, class From, int N>
 TILE_DEVICE Vector<To, N> convert(const Vector<From, N>& from) {
     constexpr bool IN_PAIRS = detail::SAME<From, f32> && N % 2 == 0;
@@ -92,7 +92,7 @@ TILE_DEVICE Vector<To, N> convert(const Vector<From, N>& from) {
             if (index % 2 == 0) to.words[index / 2] = detail::pack_f16(from.get(index), from.get(index + 1));
         } else if constexpr (IN_PAIRS && detail::SAME<To, bf16>) {
             if (index % 2 == 0) to.words[index / 2] = detail::pack_bf16(from.get(index), from.get(index + 1));
-        } else if constexpr (detail::IS_REAL<From> && detail::IS_REAL<To>) {
+        } else if constexpr (detail::IS_COMPLEX<To> || (detail::IS_REAL<From> && detail::IS_REAL<To>)) {
             to.set(index, detail::nearest<To>(from.get(index)));
         } else {
             to.set(index, static_cast<To>(from.get(index)));

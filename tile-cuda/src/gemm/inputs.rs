@@ -7,7 +7,9 @@ use crate::memory::{Operand, RawMatrix};
 use crate::{Element, Error, Matrix, MatrixLayout, Result, Slice};
 
 /// The most inputs. The macro refuses an epilogue with more.
-const SLOTS: usize = 8;
+const MOST_INPUTS: usize = 8;
+/// The inputs, and then the exponents that scale A's rows and B's columns.
+const SLOTS: usize = MOST_INPUTS + 2;
 /// The most operands: the inputs, the three matrices, and scratch memory.
 const CAPACITY: usize = SLOTS + 6;
 
@@ -26,7 +28,7 @@ pub struct GemmInput<'a> {
 
 #[derive(Clone, Copy)]
 enum Source {
-    Scalar(i64),
+    Scalar([i64; 2]),
     /// `len` values along the output's rows (axis 0) or columns (axis 1).
     Vector {
         axis: usize,
@@ -40,9 +42,9 @@ enum Source {
 #[allow(missing_docs)]
 impl<'a> GemmInput<'a> {
     pub fn scalar<T: Element + Pod>(value: T) -> Self {
-        let mut bytes = [0; 8];
-        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-        Self { source: Source::Scalar(i64::from_ne_bytes(bytes)), memory: None }
+        let mut bits = [0; 2];
+        bytemuck::bytes_of_mut(&mut bits)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        Self { source: Source::Scalar(bits), memory: None }
     }
 
     pub fn per_row<T: Element>(name: &'a str, values: Slice<'a, T>) -> Self {
@@ -69,7 +71,7 @@ impl<'a> GemmInput<'a> {
     fn slot(&self, d: RawMatrix) -> Result<RawMatrix> {
         let name = self.memory.as_ref().map_or("", |memory| memory.name);
         match self.source {
-            Source::Scalar(bits) => Ok(RawMatrix { rows: bits, ..RawMatrix::zeroed() }),
+            Source::Scalar([rows, columns]) => Ok(RawMatrix { rows, columns, ..RawMatrix::zeroed() }),
             Source::Vector { axis, data, len } => vector_slot(name, axis, data, len, d),
             Source::Matrix(matrix) => expect_like(name, matrix, d).map(|()| matrix),
             Source::Old => Ok(d),
@@ -97,7 +99,7 @@ pub(super) struct Operands<'a> {
 impl<'a> Operands<'a> {
     /// `filler` gives any operand; those that it gives are never used.
     pub(super) fn new<const N: usize>(inputs: [GemmInput<'a>; N], filler: impl Fn() -> Operand<'a>) -> Self {
-        const { assert!(N <= SLOTS) };
+        const { assert!(N <= MOST_INPUTS) };
         let mut operands = Self { all: std::array::from_fn(|_| filler()), len: 0 };
         operands.extend(inputs.into_iter().filter_map(|input| input.memory));
         operands

@@ -47,7 +47,7 @@ struct WarpSpecialised {
     factors: [TensorMap; 2],
     batched: [u32; 2],
     outcome: Outcome,
-    padding: [u64; 6],
+    padding: [u64; 10],
 }
 
 /// Calls `enqueue` with the launch of a route that suits the problem.
@@ -69,7 +69,7 @@ pub(super) fn with_launch(
     };
     let map = |factor: usize| device.encode_tensor_map(&tensor(problem, problem.factors[factor], boxes[factor]));
     let batched = factors.map(|matrix| u32::from(matrix.batch_stride != 0));
-    let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], batched, outcome, padding: [0; 6] };
+    let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], batched, outcome, padding: [0; 10] };
     // A cluster that splits K takes one tile; any other stays for more.
     let clusters = if route.splits > 1 { grid.count } else { grid.count.min(route.resident as u32) };
     launch([cluster, clusters, 1], bytemuck::bytes_of(&parameters))

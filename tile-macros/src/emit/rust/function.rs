@@ -20,12 +20,14 @@ pub(super) fn function(library: &Library, function: &Function) -> TokenStream {
         let (name, ty, value) = (variable(id), type_name(library, step.ty), expression(library, function, step));
         quote!(let #name: #ty = #value;)
     });
+    let is_complex = function.steps[function.result].ty.is_complex();
+    let store = if is_complex { quote!(store_complex) } else { quote!(Number::store) };
     quote! {
         /// What a launch stores for one sum, given that element's inputs in the order of their declaration.
         #[allow(unused, non_snake_case, clippy::all, clippy::pedantic)]
         pub fn epilogue(#acc: #sum, #(#parameters),*) -> #output {
             #(#steps)*
-            #library::__private::functions::Number::store(#result)
+            #library::__private::functions::#store(#result)
         }
     }
 }

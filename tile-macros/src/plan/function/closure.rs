@@ -2,7 +2,6 @@
 
 use tile_core::ElementType;
 
-use super::builtins::Domain;
 use super::inference::Partial;
 use super::typer::Typer;
 use super::{Function, Input, OPERANDS, Operation, Source, Type, is_real, widened};
@@ -47,14 +46,15 @@ pub(super) fn read<'s>(
     if let Some(ty) = declared {
         typer.expect(body, ty?, "the result")?;
     }
-    if !typer.drafts.type_of(body.id).is_in(Domain::Number) {
+    if typer.drafts.type_of(body.id) == Partial::BOOL {
         return typer.refuse(body.location, "an epilogue gives a number, but this is `bool`; use `if`, or `as u8`");
     }
     // Literals that nothing else has typed suit the output.
     typer.drafts.constrain(body.id, Partial::Exactly(Type::Number(widened(output))));
     let inputs = inputs.into_iter().collect::<Outcome<_>>()?;
     let steps = typer.failed.map_or_else(|| typer.drafts.finish(value.scope.report), Err)?;
-    Ok(Function::new(sum, output, inputs, steps, body.id))
+    let function = Function::new(sum, output, inputs, steps, body.id);
+    function.check_output().map(|()| function).map_err(|message| value.scope.report.error(body.location, message))
 }
 
 fn check_sum(parameter: Reader, sum: ElementType) -> Outcome<()> {

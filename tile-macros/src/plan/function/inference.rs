@@ -22,7 +22,8 @@ impl Partial {
 
     pub(super) fn is_in(self, domain: Domain) -> bool {
         let is_float = matches!(self.settled(), Type::Number(ElementType::F32 | ElementType::F64));
-        self != Self::BOOL && (domain == Domain::Number || is_float == (domain == Domain::Float))
+        let is_real = self != Self::BOOL && !self.settled().is_complex();
+        is_real && (domain == Domain::Number || is_float == (domain == Domain::Float))
     }
 
     /// The type that is both, if there is one.

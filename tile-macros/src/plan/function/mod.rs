@@ -79,6 +79,16 @@ impl Function {
         Self { sum, output, inputs, steps, result, needed }
     }
 
+    /// Refuses to drop an imaginary part.
+    pub(crate) fn check_output(&self) -> Result<(), String> {
+        let (result, output) = (self.steps[self.result].ty, self.output);
+        if !result.is_complex() || output.complex_part().is_some() {
+            return Ok(());
+        }
+        let way_out = "make `d` complex, or give a real result, as in `epilogue: |acc| acc.norm_sqr()` or `acc.re`";
+        Err(format!("the result is `{result}`, but `d` holds `{output}`; {way_out}"))
+    }
+
     /// Roughly how many instructions one application takes.
     pub(crate) fn instructions(&self) -> usize {
         let of_step = |(_, step): (Id, &Step)| {
@@ -95,6 +105,7 @@ impl Function {
 
     /// Whether the output is too coarse to show more than a GPU's quick approximations give.
     pub(crate) fn is_coarse(&self) -> bool {
-        self.output.bits() <= 8 || matches!(self.output, ElementType::F16 | ElementType::Bf16)
+        let part = self.output.complex_part().unwrap_or(self.output);
+        part.bits() <= 8 || matches!(part, ElementType::F16 | ElementType::Bf16)
     }
 }

@@ -96,6 +96,12 @@ impl Operation {
     }
 }
 
+impl Type {
+    pub(crate) fn is_complex(self) -> bool {
+        matches!(self, Self::Number(element) if element.complex_part().is_some())
+    }
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -114,6 +120,7 @@ pub(crate) fn is_real(element: ElementType) -> bool {
 pub(crate) fn widened(element: ElementType) -> ElementType {
     match element {
         ElementType::F16 | ElementType::Bf16 => ElementType::F32,
+        ElementType::ComplexF16 | ElementType::ComplexBf16 => ElementType::ComplexF32,
         narrow if narrow.bits() < 32 => ElementType::I32,
         wide => wide,
     }
