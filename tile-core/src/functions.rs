@@ -70,6 +70,18 @@ pub trait Float: Number + Stored + Into<f64> {
         in_f64(self, libm::log)
     }
 
+    fn sin(self) -> Self {
+        in_f64(self, libm::sin)
+    }
+
+    fn cos(self) -> Self {
+        in_f64(self, libm::cos)
+    }
+
+    fn atan2(self, x: Self) -> Self {
+        in_f64(self, |y| libm::atan2(y, x.into()))
+    }
+
     fn tanh(self) -> Self {
         in_f64(self, libm::tanh)
     }

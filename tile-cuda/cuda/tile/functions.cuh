@@ -72,10 +72,13 @@ TILE_DEVICE T relu(T x) { return x <= T{0} ? T{0} : x; }
 
 // ---- Floats.
 
+using ::atan2;
 using ::ceil;
+using ::cos;
 using ::exp;
 using ::floor;
 using ::round;
+using ::sin;
 using ::sqrt;
 using ::tanh;
 

@@ -130,11 +130,11 @@ impl Parser<'_> {
     }
 }
 
-/// Whether a constant is a float or starts with a minus, so that it is no size and only an epilogue can use it.
+/// Whether a constant is a float, is complex or starts with a minus, so that it is no size and only an epilogue can use it.
 fn is_formula(ty: &Tokens, expression: &TokenStream) -> bool {
     let (ty, mut value) = (ty.to_stream().to_string(), Tokens::new(expression.clone(), ty.span()));
     value.open_invisible();
-    matches!(ty.as_str(), "f32" | "f64") || ty.starts_with('i') && value.is_punct(0, '-')
+    matches!(ty.as_str(), "f32" | "f64") || ty.starts_with("Complex") || ty.starts_with('i') && value.is_punct(0, '-')
 }
 
 /// Whether Rust refuses this as the name of an item or a field.

@@ -33,7 +33,6 @@ fn each_mistake_gives_one_error() {
         ("|acc, x: PerRow| x", "`PerRow` takes 1 argument"),
         ("|acc, x: Old<f32>| x", "`Old` takes 0 arguments"),
         ("|acc, x: PerRow<i4>| x", "cannot hold i4"),
-        ("|acc, x: Complex<f32>| x", "cannot hold Complex<f32>"),
         ("|acc, x: Matrix<f32, RowMajorInterleaved<2>>| x", "cannot be interleaved"),
         ("|acc, bias: f32| acc + bais", "did you mean `bias`?"),
         ("|acc| acc + d", "`old: Old`"),
@@ -77,6 +76,40 @@ fn each_mistake_gives_one_error() {
         ("|acc| acc as i32 >> 32", "use 0 to 31"),
     ] {
         assert_refused(&gemm(epilogue), &[expected]);
+    }
+}
+
+#[test]
+fn each_mistake_with_complex_numbers_gives_one_error() {
+    for (body, expected) in [
+        ("z", "the result is `Complex<f32>`, but `d` holds `f32`"),
+        ("z.norm()", "`abs` for the magnitude, or `norm_sqr` for its square"),
+        ("z.real", "the only fields are `re` and `im`"),
+        ("acc.im", "`im` takes a complex number, but this is `f32`"),
+        ("relu(z).re", "`relu` takes real numbers, not `Complex<f32>`"),
+        ("max(acc, z)", "`max` takes real numbers"),
+        ("if z < z { 1 } else { 0 }", "no order for `<`"),
+        ("if 0.0 == z { 1 } else { 0 }", "`Complex::new(x, 0.0)`"),
+        ("(if acc > 0.0 { acc } else { z }).re", "`Complex::new(x, 0.0)`"),
+        ("(z % z).re", "`%` takes no complex number"),
+        ("(!z).re", "`!` takes an integer"),
+        ("(2 * z).re", "must be `f32`, but this is an integer; write a float"),
+        ("(z * w.re).re", "must be `f32`, but this is `f64`; convert it with `as f32`"),
+        ("(z * w).re", "`Complex::new(z.re as f32, z.im as f32)`"),
+        ("(z + true).re", "this is `bool`"),
+        ("z as f32", "take its `.re`"),
+        ("(z as Complex<f64>).re", "`Complex::new(z.re as f64, z.im as f64)`"),
+        ("{ let y: Complex<f16> = z; y.re }", "use `Complex<f32>` or `Complex<f64>`"),
+        ("{ let y: Complex64 = z; y.re }", "`y` must be `Complex<f64>`"),
+        ("Complex::new(1, 2).re", "`Complex::new` takes a float"),
+        ("Complex::new(z, z).re", "`Complex::new` takes a float"),
+        ("Complex::new(acc, w.re).re", "must have one type"),
+        ("Complex64::from_polar(acc, acc).re", "must be `f64`"),
+        ("Complex::new(acc).re", "takes 2 arguments, not 1"),
+        ("Complex::exp(acc)", "must be a complex number"),
+        ("Complex::ZER0.re", "did you mean `ZERO`?"),
+    ] {
+        assert_refused(&gemm(&format!("|acc, z: Complex<f16>, w: Complex64| {body}")), &[expected]);
     }
 }
 

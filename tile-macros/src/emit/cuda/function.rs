@@ -4,7 +4,7 @@ use tile_core::ElementType;
 
 use super::{Writer, names};
 use crate::parse::text_of;
-use crate::plan::function::{Constant, Function, Id, Operation, Source, Step, Type, widened};
+use crate::plan::function::{Constant, Domain, Function, Id, Operation, Source, Step, Type, widened};
 
 const INPUTS: &str = "[[maybe_unused]] const tile::detail::Inputs& inputs";
 /// A thread has up to 128 sums. Past this many instructions, a copy for each takes many seconds to compile and
@@ -57,13 +57,25 @@ fn expression(out: &mut Writer, function: &Function, step: &Step, ty: &str) -> O
         Operation::Not(operand) if step.ty == Type::Bool => format!("!{}", of(operand)),
         Operation::Not(operand) => format!("static_cast<{ty}>(~{})", of(operand)),
         Operation::Infix(symbol, [left, right]) => format!("{} {symbol} {}", of(left), of(right)),
+        Operation::Part(operand, field) => format!("{}.{field}", of(operand)),
+        Operation::Pair([re, im]) => format!("{ty}({}, {})", of(re), of(im)),
+        Operation::Call(builtin, arguments) if builtin.domain == Domain::Complex => {
+            let arguments: Vec<_> = arguments.iter().map(of).collect();
+            match builtin.name {
+                "div" => arguments.join(" / "),
+                name => format!("tile::{name}({})", arguments.join(", ")),
+            }
+        }
         Operation::Call(builtin, arguments) => {
             let is_quick = builtin.has_quick_form && function.is_coarse() && step.ty == Type::Number(ElementType::F32);
             let (form, arguments) = (if is_quick { "quick_" } else { "" }, arguments.iter().map(of));
             format!("tile::detail::functions::{form}{}({})", builtin.name, arguments.collect::<Vec<_>>().join(", "))
         }
-        Operation::Select([condition, then, otherwise]) => {
-            format!("{} ? {} : {}", of(condition), of(then), of(otherwise))
+        Operation::Select(operands) => {
+            let [condition, then, otherwise] = operands.each_ref().map(of);
+            let choice = |field| format!("{condition} ? {then}{field} : {otherwise}{field}");
+            // A choice between structs is one between their addresses, which can keep them out of registers.
+            if step.ty.is_complex() { format!("{ty}({}, {})", choice(".re"), choice(".im")) } else { choice("") }
         }
     })
 }

@@ -6,7 +6,7 @@ use tile_core::ElementType;
 
 use super::Library;
 use crate::parse::text_of;
-use crate::plan::function::{Constant, Function, Id, Input, Operation, Source, Step, Type};
+use crate::plan::function::{Constant, Domain, Function, Id, Input, Operation, Source, Step, Type};
 
 /// The associated function `epilogue`.
 pub(super) fn function(library: &Library, function: &Function) -> TokenStream {
@@ -91,7 +91,17 @@ fn expression(library: &Library, function: &Function, Step { ty, operation }: &S
         Operation::Call(builtin, arguments) => {
             let (domain, name) = (local(&format!("{:?}", builtin.domain)), local(builtin.name));
             let arguments = arguments.iter().copied().map(variable);
-            quote!(#functions::#domain::#name(#(#arguments),*))
+            let is_complex = builtin.domain == Domain::Complex;
+            let owner = if is_complex { quote!(#library::complex) } else { quote!(#functions::#domain) };
+            quote!(#owner::#name(#(#arguments),*))
+        }
+        Operation::Part(operand, field) => {
+            let (operand, field) = (variable(*operand), local(field));
+            quote!(#operand.#field)
+        }
+        Operation::Pair(parts) => {
+            let [re, im] = parts.map(variable);
+            quote!(#library::Complex::new(#re, #im))
         }
         Operation::Select(operands) => {
             let [condition, then, otherwise] = operands.map(variable);

@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Group, Ident, Literal, Spacing, Span, TokenTree};
 use syn::Lit;
 
-use super::{Expression, Let, Number, Syntax};
+use super::{Expression, Let, Number, Syntax, TypeName};
 use crate::limits;
 use crate::parse::tokens::Tokens;
 use crate::parse::{Operator, is_reserved, text_of};
@@ -43,6 +43,18 @@ pub(super) fn binding(tokens: &mut Tokens) -> Parsed<Ident> {
         return refuse(word.span(), IMMUTABLE);
     }
     tokens.eat_word("_").map_or_else(|| name(tokens, "a name"), Ok)
+}
+
+pub(super) fn type_name(tokens: &mut Tokens) -> Parsed<TypeName> {
+    let outer = name(tokens, "a type, such as `f32`")?;
+    if outer != "Complex" || tokens.eat_punct('<').is_none() {
+        return Ok(TypeName { name: outer, part: None });
+    }
+    let part = name(tokens, "`f32` or `f64`")?;
+    match tokens.eat_punct('>') {
+        Some(_) => Ok(TypeName { name: outer, part: Some(part) }),
+        None => expected(tokens, "`>`"),
+    }
 }
 
 fn name(tokens: &mut Tokens, what: &str) -> Parsed<Ident> {
@@ -99,7 +111,7 @@ fn cast(tokens: &mut Tokens, mut depth: usize) -> Parsed {
     while tokens.is_word("as") {
         depth = deeper(depth, tokens)?;
         tokens.next();
-        let ty = name(tokens, "a type, such as `f32`")?;
+        let ty = type_name(tokens)?;
         value = located(value.location.first, tokens, Syntax::Cast(Box::new(value), ty));
     }
     Ok(value)
@@ -124,10 +136,15 @@ fn methods(tokens: &mut Tokens, mut depth: usize) -> Parsed {
     while tokens.eat_punct('.').is_some() {
         depth = deeper(depth, tokens)?;
         let (first, method) = (value.location.first, name(tokens, "a method")?);
-        let Some(group) = eat_parentheses(tokens) else {
-            return refuse(method.span(), format!("a number has no fields; to call a method, write `{method}()`"));
+        let rest = match eat_parentheses(tokens) {
+            Some(group) => arguments(&group, depth)?,
+            None if method == "re" || method == "im" => Vec::new(),
+            None => {
+                let message = format!("the only fields are `re` and `im`; to call a method, write `{method}()`");
+                return refuse(method.span(), message);
+            }
         };
-        let arguments = [value].into_iter().chain(arguments(&group, depth)?).collect();
+        let arguments = [value].into_iter().chain(rest).collect();
         value = located(first, tokens, Syntax::Call { path: vec![method], arguments, is_method: true });
     }
     Ok(value)
@@ -224,7 +241,7 @@ fn block(braces: &Group, depth: usize) -> Parsed {
         check_length(lets.len(), &tokens)?;
         tokens.next();
         let bound = binding(&mut tokens)?;
-        let ty = tokens.eat_punct(':').map(|_| name(&mut tokens, "a type, such as `f32`")).transpose()?;
+        let ty = tokens.eat_punct(':').map(|_| type_name(&mut tokens)).transpose()?;
         if tokens.eat_punct('=').is_none() {
             return expected(&tokens, "`=` and a value");
         }

@@ -28,6 +28,10 @@ pub(super) fn starts_closure(tokens: &mut Tokens) -> bool {
     is_closure
 }
 
+fn malformed_value((location, message): (Location, String)) -> Value {
+    Value { location, form: Form::Malformed(message) }
+}
+
 impl Parser<'_> {
     /// Reads to the end of the closure, even if it is malformed.
     pub(super) fn closure(&mut self, tokens: &mut Tokens, depth: usize) -> Parsed {
@@ -43,7 +47,7 @@ impl Parser<'_> {
         if rest.is_punct(0, '-') && rest.is_punct(1, '>') {
             rest.next();
             rest.next();
-            returns = Some(rest.eat_ident().ok_or_else(|| unexpected(&rest, "a type, such as `f32`"))?);
+            returns = Some(expression::type_name(&mut rest).map_err(malformed_value)?);
         }
         let closure = Closure { parameters, returns, body: whole_expression(&mut rest, depth) };
         Ok(Value { location: Location { first, last: tokens.previous_span() }, form: Form::Closure(Box::new(closure)) })
@@ -57,8 +61,7 @@ impl Parser<'_> {
             if let Some(span) = attributes.other {
                 return malformed(span, "a parameter takes only doc comments and `#[cfg]`");
             }
-            let name = expression::binding(tokens)
-                .map_err(|(location, message)| Value { location, form: Form::Malformed(message) })?;
+            let name = expression::binding(tokens).map_err(malformed_value)?;
             let has_type = tokens.eat_punct(':').is_some();
             let needs_type = format!("`{name}` needs a type, such as `f32` or `PerColumn<f32>`");
             let untyped = Value { location: name.span().into(), form: Form::Malformed(needs_type) };

@@ -8,7 +8,7 @@ use crate::report::Location;
 pub(crate) struct Closure {
     pub(crate) parameters: Vec<Parameter>,
     /// The type after `->`.
-    pub(crate) returns: Option<Ident>,
+    pub(crate) returns: Option<TypeName>,
     pub(crate) body: Expression,
 }
 
@@ -28,7 +28,7 @@ pub(crate) enum Syntax {
     Number(Number),
     /// `x`, `f32::MAX`
     Path(Vec<Ident>),
-    /// `max(x, y)`, `f32::max(x, y)` or `x.max(y)`, whose receiver is its first argument.
+    /// `max(x, y)`, `f32::max(x, y)` or `x.max(y)`, whose receiver is its first argument. `z.re` is `z.re()`.
     Call {
         path: Vec<Ident>,
         arguments: Vec<Expression>,
@@ -36,7 +36,7 @@ pub(crate) enum Syntax {
     },
     Negate(Box<Expression>),
     Not(Box<Expression>),
-    Cast(Box<Expression>, Ident),
+    Cast(Box<Expression>, TypeName),
     /// Operations applied from the left. It is flat so that its length costs no stack.
     Chain(Box<Expression>, Vec<(Operator, Expression)>),
     /// Each condition with its value, then the value after the last `else`.
@@ -44,6 +44,12 @@ pub(crate) enum Syntax {
     Block(Vec<Let>, Box<Expression>),
     /// Why the tokens are no expression. It is reported only when read.
     Malformed(String),
+}
+
+/// `f32`, `Complex<f32>`
+pub(crate) struct TypeName {
+    pub(crate) name: Ident,
+    pub(crate) part: Option<Ident>,
 }
 
 /// A literal.
@@ -56,6 +62,6 @@ pub(crate) struct Number {
 
 pub(crate) struct Let {
     pub(crate) name: Ident,
-    pub(crate) ty: Option<Ident>,
+    pub(crate) ty: Option<TypeName>,
     pub(crate) value: Expression,
 }

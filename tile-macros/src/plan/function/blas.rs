@@ -7,7 +7,7 @@ use tile_core::ElementType;
 use super::builtins::Domain;
 use super::inference::Partial;
 use super::typer::{Typed, Typer};
-use super::{Constant, Function, Input, Operation, Source, widened};
+use super::{Constant, Function, Input, Operation, Source, part_of, widened};
 use crate::parse::Operator;
 use crate::plan::Reader;
 use crate::report::Outcome;
@@ -30,8 +30,9 @@ pub(super) fn function(value: Reader, sum: ElementType, output: ElementType) -> 
         input("old", "What `d` holds before the launch.", output, Source::Old),
     ];
     // An `f32` would lose the low bits of an old `f64` or `i32`.
-    let is_too_short = sum == ElementType::F32 && output != sum && output.bits() >= sum.bits();
-    let working = if is_too_short { ElementType::F64 } else { sum };
+    let (part, stored) = (part_of(sum), part_of(output));
+    let is_too_short = part == ElementType::F32 && stored != part && stored.bits() >= part.bits();
+    let working = if is_too_short { ElementType::F64 } else { part };
     let zero = if Partial::from(working).is_in(Domain::Float) { Constant::Float(0.0) } else { Constant::Integer(0) };
 
     let (mut typer, location) = (Typer::new(value.scope), value.location());
@@ -39,14 +40,15 @@ pub(super) fn function(value: Reader, sum: ElementType, output: ElementType) -> 
     let leaves = [(sum, Operation::Sum), loaded(0), loaded(1), loaded(2), (working, Operation::Constant(zero))];
     let [acc, alpha, beta, old, zero] = leaves.map(|(ty, leaf)| {
         let id = typer.drafts.push(ty, leaf, location);
-        Typed {
-            id: if ty == working { id } else { typer.drafts.push(working, Operation::Cast(id), location) },
-            location,
-        }
+        Typed { id: typer.cast_parts(id, working, location), location }
     });
+    let zero =
+        if typer.is_complex(beta.id) { Typed { id: typer.make_complex(zero.id, location), location } } else { zero };
     let mut apply = |left, symbol, right| typer.binary(left, Operator { symbol, span: location.first }, right);
     let (product, kept, is_zero) = (apply(alpha, "*", acc)?, apply(beta, "*", old)?, apply(beta, "==", zero)?);
-    let total = apply(product, "+", kept)?;
-    let result = typer.drafts.push(working, Operation::Select([is_zero.id, product.id, total.id]), location);
-    Ok(Function::new(sum, output, inputs, typer.drafts.finish(value.scope.report)?, result))
+    let total = apply(product, "+", kept)?.id;
+    let product = if typer.is_complex(total) { typer.make_complex(product.id, location) } else { product.id };
+    let result = typer.drafts.push_like(total, Operation::Select([is_zero.id, product, total]), location);
+    let report = value.scope.report;
+    Function::new(sum, output, inputs, typer.drafts.finish(report)?, result).checked(report, location)
 }

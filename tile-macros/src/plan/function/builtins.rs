@@ -1,15 +1,16 @@
 //! The functions of an epilogue, as data. Each is a method of that name in tile-core's `functions`, and a function of
-//! that name in `tile/functions.cuh`.
+//! that name in `tile/functions.cuh`. Those of complex numbers are in tile-core's `complex` and `tile/complex.cuh`.
 
-/// The types that a function takes. It is the name of the trait that has the function.
+/// The types that a function takes. For real ones, it is the name of the trait that has the function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Domain {
     Number,
     Integer,
     Float,
+    Complex,
 }
 
-/// Its arguments and its result are all of one type.
+/// Its arguments and its result are all of one type, or have parts of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Builtin {
     pub(crate) name: &'static str,
@@ -50,9 +51,41 @@ pub(super) const NAMED: &[Builtin] = &[
     Builtin::new("sqrt", Domain::Float, 1).taking(10),
     Builtin::new("exp", Domain::Float, 1).taking(8),
     Builtin::new("ln", Domain::Float, 1).taking(25),
+    Builtin::new("sin", Domain::Float, 1).taking(110),
+    Builtin::new("cos", Domain::Float, 1).taking(110),
     Builtin::new("sigmoid", Domain::Float, 1).taking(4),
     Builtin::with_quick_form("tanh").taking(15),
     Builtin::with_quick_form("silu").taking(5),
     Builtin::with_quick_form("gelu_erf").taking(45),
     Builtin::with_quick_form("gelu_tanh").taking(7),
+    of_complex("re"),
+    of_complex("im"),
+    of_complex("conj"),
+    of_complex("norm_sqr"),
+    of_complex("arg"),
+    PROJECTION,
 ];
+
+/// Those that are called on the type `Complex`.
+pub(super) const CONSTRUCTORS: &[Builtin] =
+    &[Builtin::new("new", Domain::Float, 2), Builtin::new("from_polar", Domain::Float, 2)];
+
+/// The named functions that take a complex number to another, and what each calls.
+pub(super) const OF_COMPLEX: &[(&str, Builtin)] = &[
+    ("proj", PROJECTION),
+    ("sqrt", of_complex("sqrt").taking(110)),
+    ("exp", of_complex("exp").taking(250)),
+    ("ln", of_complex("log").taking(200)),
+    ("sin", of_complex("sin").taking(300)),
+    ("cos", of_complex("cos").taking(300)),
+];
+
+const PROJECTION: Builtin = of_complex("proj").taking(5);
+pub(super) const MAGNITUDE: Builtin = of_complex("abs").taking(25);
+pub(super) const QUOTIENT: Builtin = Builtin::new("div", Domain::Complex, 2).taking(200);
+pub(super) const POLAR: Builtin = Builtin::new("polar", Domain::Complex, 2).taking(220);
+pub(super) const ATAN2: Builtin = Builtin::new("atan2", Domain::Float, 2).taking(60);
+
+const fn of_complex(name: &'static str) -> Builtin {
+    Builtin::new(name, Domain::Complex, 1)
+}

@@ -4,7 +4,7 @@ use tile_core::ElementType;
 
 use super::inference::Partial;
 use super::typer::Typer;
-use super::{Function, Input, OPERANDS, Operation, Source, Type, is_real, widened};
+use super::{Function, Input, OPERANDS, Operation, Source, widened};
 use crate::limits;
 use crate::parse::closure::{Closure, Parameter};
 use crate::parse::text_of;
@@ -50,11 +50,10 @@ pub(super) fn read<'s>(
         return typer.refuse(body.location, "an epilogue gives a number, but this is `bool`; use `if`, or `as u8`");
     }
     // Literals that nothing else has typed suit the output.
-    typer.drafts.constrain(body.id, Partial::Exactly(Type::Number(widened(output))));
+    typer.drafts.constrain_parts(body.id, widened(output).into());
     let inputs = inputs.into_iter().collect::<Outcome<_>>()?;
     let steps = typer.failed.map_or_else(|| typer.drafts.finish(value.scope.report), Err)?;
-    let function = Function::new(sum, output, inputs, steps, body.id);
-    function.check_output().map(|()| function).map_err(|message| value.scope.report.error(body.location, message))
+    Function::new(sum, output, inputs, steps, body.id).checked(value.scope.report, body.location)
 }
 
 fn check_sum(parameter: Reader, sum: ElementType) -> Outcome<()> {
@@ -96,8 +95,8 @@ fn read_input(parameter: Reader, output: ElementType) -> Outcome<Input> {
             }
         }
     };
-    if !is_real(element) {
-        return Err(parameter.refuse(format!("an input cannot hold {element}; use a real type of whole bytes")));
+    if element.bits() < 8 {
+        return Err(parameter.refuse(format!("an input cannot hold {element}; use a type of whole bytes")));
     }
     if matches!(source, Source::Matrix(order) if order.interleave != 1) {
         return Err(parameter.refuse("an input cannot be interleaved; use `RowMajor` or `ColumnMajor`"));

@@ -5,7 +5,7 @@ use std::fmt;
 use tile_core::ElementType;
 
 use super::builtins::Domain;
-use super::{Constant, Id, Operation, Steps, Type};
+use super::{Constant, Id, Operation, Steps, Type, part_of};
 use crate::parse::closure::Number;
 use crate::report::{Location, Outcome, Report};
 
@@ -15,6 +15,7 @@ pub(super) enum Partial {
     Exactly(Type),
     SomeInteger,
     SomeFloat,
+    SomeComplex,
 }
 
 impl Partial {
@@ -23,10 +24,30 @@ impl Partial {
     pub(super) fn is_in(self, domain: Domain) -> bool {
         let is_float = matches!(self.settled(), Type::Number(ElementType::F32 | ElementType::F64));
         let is_real = self != Self::BOOL && !self.settled().is_complex();
-        is_real && (domain == Domain::Number || is_float == (domain == Domain::Float))
+        match domain {
+            Domain::Number => is_real,
+            Domain::Integer => is_real && !is_float,
+            Domain::Float => is_float,
+            Domain::Complex => self.settled().is_complex(),
+        }
     }
 
-    /// The type that is both, if there is one.
+    /// The type of a complex number's parts. Any other type is its own.
+    pub(super) fn part(self) -> Self {
+        match self {
+            Self::Exactly(Type::Number(element)) => part_of(element).into(),
+            Self::SomeComplex => Self::SomeFloat,
+            other => other,
+        }
+    }
+
+    /// The complex type whose parts are this float.
+    pub(super) fn complex(self) -> Self {
+        let mut exact = [ElementType::ComplexF32, ElementType::ComplexF64].map(Self::from).into_iter();
+        exact.find(|complex| complex.part() == self).unwrap_or(Self::SomeComplex)
+    }
+
+    /// The type of parts that is both, if there is one.
     fn meet(self, other: Self) -> Option<Self> {
         match (self, other) {
             _ if self == other => Some(self),
@@ -42,7 +63,14 @@ impl Partial {
             Self::Exactly(ty) => ty,
             Self::SomeInteger => Type::Number(ElementType::I32),
             Self::SomeFloat => Type::Number(ElementType::F64),
+            Self::SomeComplex => Type::Number(ElementType::ComplexF64),
         }
+    }
+}
+
+impl From<Type> for Partial {
+    fn from(ty: Type) -> Self {
+        Self::Exactly(ty)
     }
 }
 
@@ -58,6 +86,7 @@ impl fmt::Display for Partial {
             Self::Exactly(ty) => write!(formatter, "`{ty}`"),
             Self::SomeInteger => formatter.write_str("an integer"),
             Self::SomeFloat => formatter.write_str("a float"),
+            Self::SomeComplex => formatter.write_str("a complex number"),
         }
     }
 }
@@ -71,8 +100,15 @@ enum Content<'s> {
 struct Draft<'s> {
     content: Content<'s>,
     location: Location,
-    /// Steps of one type share a class, which is the index of that type.
+    /// Steps whose parts have one type share a class, which is the index of that type.
     class: usize,
+    is_complex: bool,
+}
+
+impl Draft<'_> {
+    fn ty(&self, types: &[Partial]) -> Partial {
+        if self.is_complex { types[self.class].complex() } else { types[self.class] }
+    }
 }
 
 #[derive(Default)]
@@ -88,8 +124,22 @@ impl<'s> Drafts<'s> {
 
     /// A step of the same type as `model`, whatever that turns out to be.
     pub(super) fn push_like(&mut self, model: Id, operation: Operation, location: Location) -> Id {
-        let id = self.push(self.type_of(model), operation, location);
-        self.drafts[id].class = self.drafts[model].class;
+        let id = self.push_part(model, operation, location);
+        self.drafts[id].is_complex = self.drafts[model].is_complex;
+        id
+    }
+
+    /// A step of the same type as the parts of `model`.
+    pub(super) fn push_part(&mut self, model: Id, operation: Operation, location: Location) -> Id {
+        let (content, class) = (Content::Operation(operation), self.drafts[model].class);
+        self.drafts.push(Draft { content, location, class, is_complex: false });
+        self.drafts.len() - 1
+    }
+
+    /// A complex step whose parts have the same type as `model`.
+    pub(super) fn push_complex(&mut self, model: Id, operation: Operation, location: Location) -> Id {
+        let id = self.push_part(model, operation, location);
+        self.drafts[id].is_complex = true;
         id
     }
 
@@ -98,25 +148,36 @@ impl<'s> Drafts<'s> {
     }
 
     fn push_content(&mut self, ty: Partial, content: Content<'s>, location: Location) -> Id {
-        self.drafts.push(Draft { content, location, class: self.types.len() });
-        self.types.push(ty);
+        self.drafts.push(Draft { content, location, class: self.types.len(), is_complex: ty.is_in(Domain::Complex) });
+        self.types.push(ty.part());
         self.drafts.len() - 1
     }
 
     pub(super) fn type_of(&self, id: Id) -> Partial {
-        self.types[self.drafts[id].class]
+        self.drafts[id].ty(&self.types)
     }
 
     /// Gives the step that type, if it can have it.
     pub(super) fn constrain(&mut self, id: Id, ty: Partial) -> bool {
-        self.type_of(id).meet(ty).map(|both| self.types[self.drafts[id].class] = both).is_some()
+        self.drafts[id].is_complex == ty.is_in(Domain::Complex) && self.constrain_parts(id, ty)
+    }
+
+    /// Gives the step's parts the type of the parts of `ty`, if they can have it.
+    pub(super) fn constrain_parts(&mut self, id: Id, ty: Partial) -> bool {
+        let class = self.drafts[id].class;
+        self.types[class].meet(ty.part()).map(|both| self.types[class] = both).is_some()
     }
 
     /// Gives the steps one type, if they can have it.
     pub(super) fn unify(&mut self, one: Id, other: Id) -> bool {
-        let can = self.constrain(one, self.type_of(other));
-        if can {
-            let (kept, merged) = (self.drafts[one].class, self.drafts[other].class);
+        self.drafts[one].is_complex == self.drafts[other].is_complex && self.unify_parts(one, other)
+    }
+
+    /// Gives the steps' parts one type, if they can have it.
+    pub(super) fn unify_parts(&mut self, one: Id, other: Id) -> bool {
+        let can = self.constrain_parts(one, self.type_of(other));
+        let (kept, merged) = (self.drafts[one].class, self.drafts[other].class);
+        if can && kept != merged {
             self.drafts.iter_mut().filter(|draft| draft.class == merged).for_each(|draft| draft.class = kept);
         }
         can
@@ -125,9 +186,9 @@ impl<'s> Drafts<'s> {
     /// Settles each type, and reports the mistakes that only then can be seen.
     pub(super) fn finish(self, report: &Report) -> Outcome<Steps> {
         let (mut steps, mut failed) = (Steps::default(), None);
-        for Draft { content, location, class } in self.drafts {
-            let ty = self.types[class].settled();
-            let operation = match content {
+        for draft in self.drafts {
+            let (ty, location) = (draft.ty(&self.types).settled(), draft.location);
+            let operation = match draft.content {
                 Content::Literal(number) => literal(number, ty).map(Operation::Constant),
                 Content::Operation(operation) => check(&steps, &operation, ty).map(|()| operation),
             };

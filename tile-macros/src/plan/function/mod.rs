@@ -3,6 +3,7 @@
 mod blas;
 mod builtins;
 mod closure;
+mod complex;
 mod inference;
 mod names;
 mod needs;
@@ -14,11 +15,12 @@ use proc_macro2::Ident;
 use tile_core::__private::Order;
 use tile_core::ElementType;
 
-pub(crate) use self::builtins::Builtin;
+pub(crate) use self::builtins::{Builtin, Domain};
+use self::steps::part_of;
 pub(crate) use self::steps::{Constant, Id, Operation, Step, Steps, Type, is_real, widened};
 use super::Reader;
 use crate::parse::Form;
-use crate::report::Outcome;
+use crate::report::{Location, Outcome, Report};
 
 /// The fields that a product's arguments have besides its inputs.
 const OPERANDS: &[&str] = &["a", "b", "d"];
@@ -79,6 +81,10 @@ impl Function {
         Self { sum, output, inputs, steps, result, needed }
     }
 
+    fn checked(self, report: &Report, location: Location) -> Outcome<Self> {
+        self.check_output().map(|()| self).map_err(|message| report.error(location, message))
+    }
+
     /// Refuses to drop an imaginary part.
     pub(crate) fn check_output(&self) -> Result<(), String> {
         let (result, output) = (self.steps[self.result].ty, self.output);
@@ -94,18 +100,19 @@ impl Function {
         let of_step = |(_, step): (Id, &Step)| {
             let in_32_bits = match step.operation {
                 Operation::Sum | Operation::Input(_) | Operation::Constant(_) => 0,
+                Operation::Part(..) | Operation::Pair(_) => 0,
                 Operation::Call(builtin, _) => builtin.instructions,
                 Operation::Infix("/", _) => 15,
                 _ => 1,
             };
-            in_32_bits * if matches!(step.ty, Type::Number(element) if element.bits() > 32) { 2 } else { 1 }
+            in_32_bits * if matches!(step.ty, Type::Number(element) if part_of(element).bits() > 32) { 2 } else { 1 }
         };
         self.steps.leading_to(&[self.result]).map(of_step).sum()
     }
 
     /// Whether the output is too coarse to show more than a GPU's quick approximations give.
     pub(crate) fn is_coarse(&self) -> bool {
-        let part = self.output.complex_part().unwrap_or(self.output);
+        let part = part_of(self.output);
         part.bits() <= 8 || matches!(part, ElementType::F16 | ElementType::Bf16)
     }
 }

@@ -5,16 +5,18 @@ use std::f64::consts;
 use proc_macro2::Ident;
 use tile_core::ElementType;
 
-use super::builtins::NAMED;
+use super::builtins::{Domain, NAMED};
 use super::inference::{Partial, range};
 use super::typer::Typer;
 use super::{Constant, Id, OPERANDS, Operation, Type};
+use crate::parse::closure::TypeName;
 use crate::parse::{Body, Form, text_of};
 use crate::plan::constant::Known;
 use crate::plan::scope::Meaning;
 use crate::report::{Location, Outcome, closest, listed, suggest};
 
-const TYPES: &[&str] = &["f32", "f64", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "bool"];
+const TYPES: &[&str] =
+    &["f32", "f64", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "bool", "Complex<f32>", "Complex<f64>"];
 
 /// Each constant of a float type, as an `f32` and as an `f64`.
 const FLOAT_CONSTANTS: &[(&str, f32, f64)] = &[
@@ -37,18 +39,26 @@ pub(super) fn named_type(name: &str) -> Option<Type> {
         "bool" => Some(Type::Bool),
         "usize" => Some(Type::Number(ElementType::U64)),
         "isize" => Some(Type::Number(ElementType::I64)),
+        "Complex32" => Some(Type::Number(ElementType::ComplexF32)),
+        "Complex64" => Some(Type::Number(ElementType::ComplexF64)),
         _ if !TYPES.contains(&name) => None,
         _ => ElementType::ALL.iter().copied().find(|element| element.name() == name).map(Type::Number),
     }
 }
 
+/// The type that a name before `::` means. `Complex` leaves its parts to be inferred.
+pub(super) fn owner_type(name: &str) -> Option<Partial> {
+    if name == "Complex" { Some(Partial::SomeComplex) } else { named_type(name).map(Partial::Exactly) }
+}
+
 impl Typer<'_, '_> {
     /// The type after a `:`, an `as` or a `->`.
-    pub(super) fn annotation(&self, name: &Ident) -> Outcome<Type> {
-        let typed = text_of(name);
+    pub(super) fn annotation(&self, TypeName { name, part }: &TypeName) -> Outcome<Type> {
+        let typed = part.as_ref().map_or_else(|| text_of(name), |part| format!("{name}<{}>", text_of(part)));
         named_type(&typed).ok_or_else(|| {
             let way_out = match typed.as_str() {
                 "f16" | "bf16" => "use `f32`, which is rounded to the output's type when it is stored".to_owned(),
+                _ if name == "Complex" => "use `Complex<f32>` or `Complex<f64>`".to_owned(),
                 _ => suggest(&typed, TYPES),
             };
             self.scope.report.error(name.span(), format!("an epilogue does not compute in `{typed}`; {way_out}"))
@@ -73,7 +83,7 @@ impl Typer<'_, '_> {
             return self.refuse(location, format!("`{name}` is an item, not a constant"));
         };
         let (constant, meaning) = (constant.as_ref().map_err(|&failed| failed)?, scope.meaning(index, location)?);
-        let ty = named_type(&constant.ty.to_string());
+        let ty = named_type(&constant.ty.to_string().replace(char::is_whitespace, ""));
         let (ty, value) = match (ty, meaning, &constant.value.form) {
             (Some(ty), _, Form::Formula(formula)) => {
                 let variables = std::mem::take(&mut self.variables);
@@ -92,9 +102,12 @@ impl Typer<'_, '_> {
         Ok(self.drafts.push(Partial::Exactly(ty), Operation::Constant(value), location))
     }
 
-    /// `i8::MAX`, `f32::INFINITY`, `std::f32::consts::PI`.
+    /// `i8::MAX`, `Complex::I`, `std::f32::consts::PI`.
     fn associated_constant(&mut self, words: &[String], location: Location) -> Outcome<Id> {
         let words = &words[usize::from(words[0] == "std" || words[0] == "core")..];
+        if let Some(ty) = owner_type(&words[0]).filter(|ty| ty.is_in(Domain::Complex)) {
+            return self.complex_constant(ty, &words[1..].join("::"), location);
+        }
         let Some(Type::Number(element)) = named_type(&words[0]) else {
             let way_out = "declare it as a `const` in this `tile!`, and use its name alone";
             return self.refuse(location, format!("a macro cannot read what this path names; {way_out}"));

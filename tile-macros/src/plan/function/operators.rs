@@ -3,11 +3,12 @@
 use proc_macro2::Ident;
 use tile_core::ElementType;
 
-use super::builtins::{Builtin, Domain, NAMED};
+use super::builtins::{Builtin, CONSTRUCTORS, Domain, NAMED};
 use super::inference::Partial;
+use super::names::owner_type;
 use super::typer::{Typed, Typer, way_out};
 use super::{Id, Operation, Type};
-use crate::parse::closure::Expression;
+use crate::parse::closure::{Expression, TypeName};
 use crate::parse::{Operator, text_of};
 use crate::report::{Location, Outcome, suggest};
 
@@ -22,6 +23,9 @@ const ARITHMETIC: &[(&str, Builtin)] = &[
 
 impl<'s> Typer<'s, '_> {
     pub(super) fn negate(&mut self, operand: Typed, location: Location) -> Outcome<Id> {
+        if self.is_complex(operand.id) {
+            return self.complex_negate(operand.id, location);
+        }
         self.within(operand, Domain::Number, "-")?;
         let negate = Builtin::new("negate", Domain::Number, 1);
         Ok(self.drafts.push_like(operand.id, Operation::Call(negate, vec![operand.id]), location))
@@ -32,8 +36,12 @@ impl<'s> Typer<'s, '_> {
         Ok(self.drafts.push_like(operand.id, Operation::Not(operand.id), location))
     }
 
-    pub(super) fn binary(&mut self, left: Typed, Operator { symbol, .. }: Operator, right: Typed) -> Outcome<Typed> {
+    pub(super) fn binary(&mut self, left: Typed, operator: Operator, right: Typed) -> Outcome<Typed> {
         let location = Location { first: left.location.first, last: right.location.last };
+        if self.is_complex(left.id) || self.is_complex(right.id) {
+            return self.complex_binary(left, operator, right, location).map(|id| Typed { id, location });
+        }
+        let symbol = operator.symbol;
         let operation = match symbol {
             "&&" | "||" => self.logic(left, symbol, right)?,
             "<<" | ">>" => self.shift(left, symbol, right)?,
@@ -88,7 +96,13 @@ impl<'s> Typer<'s, '_> {
         let arguments: Vec<_> = arguments.iter().map(|argument| self.expression(argument)).collect();
         let ((builtin, owner), arguments) = (callee?, arguments.into_iter().collect::<Outcome<Vec<_>>>()?);
         if let Some(ty) = owner {
-            self.expect(arguments[0], ty, &format!("the argument of `{ty}::{}`", builtin.name))?;
+            if CONSTRUCTORS.contains(&builtin) {
+                return self.construct(ty, builtin.name, &arguments, location);
+            }
+            self.expect(arguments[0], ty, &format!("the argument of `{}::{}`", path[0], builtin.name))?;
+        }
+        if let Some(z) = arguments.iter().find(|argument| self.is_complex(argument.id)) {
+            return self.complex_call(&path[path.len() - 1], builtin, z.id, location);
         }
         self.one_type(&arguments, &format!("the arguments of `{}`", builtin.name))?;
         self.within(arguments[0], builtin.domain, builtin.name)?;
@@ -103,17 +117,23 @@ impl<'s> Typer<'s, '_> {
         count: usize,
         is_method: bool,
         location: Location,
-    ) -> Outcome<(Builtin, Option<Type>)> {
+    ) -> Outcome<(Builtin, Option<Partial>)> {
         let (owner, name) = match path {
             [name] => (None, name),
-            [ty, name] => (Some(self.annotation(ty)?), name),
+            [ty, name] => match owner_type(&text_of(ty)) {
+                None => (Some(self.annotation(&TypeName { name: ty.clone(), part: None })?.into()), name),
+                known => (known, name),
+            },
             _ => return self.refuse(location, "an epilogue can call only its own functions, which need no path"),
         };
         let typed = text_of(name);
-        let Some(&builtin) = NAMED.iter().find(|builtin| builtin.name == typed) else {
+        let constructors = if owner.is_some_and(|ty| ty.is_in(Domain::Complex)) { CONSTRUCTORS } else { &[] };
+        let known = constructors.iter().chain(NAMED);
+        let Some(&builtin) = known.clone().find(|builtin| builtin.name == typed) else {
             let way_out = match typed.as_str() {
                 "gelu" => "choose its form: `gelu_erf` or `gelu_tanh`".to_owned(),
-                _ => suggest(&typed, &NAMED.iter().map(|builtin| builtin.name).collect::<Vec<_>>()),
+                "norm" => "write `abs` for the magnitude, or `norm_sqr` for its square".to_owned(),
+                _ => suggest(&typed, &known.map(|builtin| builtin.name).collect::<Vec<_>>()),
             };
             return self.refuse(name.span(), format!("an epilogue has no function `{typed}`; {way_out}"));
         };
@@ -133,12 +153,13 @@ impl<'s> Typer<'s, '_> {
     }
 
     /// Refuses an operand of `taker` that is not in its domain.
-    fn within(&self, operand: Typed, domain: Domain, taker: &str) -> Outcome<()> {
+    pub(super) fn within(&self, operand: Typed, domain: Domain, taker: &str) -> Outcome<()> {
         let found = self.drafts.type_of(operand.id);
         let (what, wanted) = match domain {
             _ if found.is_in(domain) => return Ok(()),
             Domain::Number => ("a number", Partial::SomeFloat),
             Domain::Float => ("a float", Partial::SomeFloat),
+            Domain::Complex => ("a complex number", Partial::SomeComplex),
             Domain::Integer => ("an integer", Partial::SomeInteger),
         };
         self.refuse(

@@ -40,6 +40,10 @@ pub(crate) enum Operation {
     Call(Builtin, Vec<Id>),
     /// The condition, the value if it holds, and the value if not.
     Select([Id; 3]),
+    /// A complex number's field, `re` or `im`.
+    Part(Id, &'static str),
+    /// The complex number that has these parts.
+    Pair([Id; 2]),
 }
 
 /// A value that the step's type holds exactly.
@@ -88,8 +92,8 @@ impl Operation {
     pub(super) fn operands(&self) -> &[Id] {
         match self {
             Self::Sum | Self::Input(_) | Self::Constant(_) => &[],
-            Self::Cast(operand) | Self::Not(operand) => std::slice::from_ref(operand),
-            Self::Infix(_, operands) => operands,
+            Self::Cast(operand) | Self::Not(operand) | Self::Part(operand, _) => std::slice::from_ref(operand),
+            Self::Infix(_, operands) | Self::Pair(operands) => operands,
             Self::Call(_, operands) => operands,
             Self::Select(operands) => operands,
         }
@@ -114,6 +118,11 @@ impl fmt::Display for Type {
 /// Whether it is a real number of whole bytes, which is what an epilogue loads and stores.
 pub(crate) fn is_real(element: ElementType) -> bool {
     element.bits() >= 8 && element.complex_part().is_none()
+}
+
+/// The type of a complex element's parts. A real one is its own part.
+pub(super) fn part_of(element: ElementType) -> ElementType {
+    element.complex_part().unwrap_or(element)
 }
 
 /// The type that an element has once it is loaded.

@@ -1,15 +1,15 @@
-//! Types the body of a closure, and turns it into steps. `names.rs` and `operators.rs` add their parts.
+//! Types the body of a closure, and turns it into steps. `names.rs`, `operators.rs` and `complex.rs` add to it.
 
 use std::fmt::Display;
 
-use proc_macro2::Ident;
+use tile_core::ElementType;
 
 use super::builtins::Domain;
 use super::inference::{Drafts, Partial};
 use super::names::named_type;
 use super::{Constant, Id, Operation, Type};
 use crate::limits;
-use crate::parse::closure::{Expression, Let, Number, Syntax};
+use crate::parse::closure::{Expression, Let, Number, Syntax, TypeName};
 use crate::parse::text_of;
 use crate::plan::scope::Scope;
 use crate::report::{Failed, Location, Outcome};
@@ -103,7 +103,7 @@ impl<'s, 'a> Typer<'s, 'a> {
         Ok(self.drafts.push_literal(ty, number, location))
     }
 
-    fn cast(&mut self, operand: &'s Expression, ty: &Ident, location: Location) -> Outcome<Id> {
+    fn cast(&mut self, operand: &'s Expression, ty: &TypeName, location: Location) -> Outcome<Id> {
         let (value, ty) = (self.expression(operand), self.annotation(ty));
         let (value, ty) = (value?, Partial::Exactly(ty?));
         if matches!(operand.syntax, Syntax::Number(_)) {
@@ -113,6 +113,9 @@ impl<'s, 'a> Typer<'s, 'a> {
         match self.drafts.type_of(value.id) {
             from if from == ty => Ok(value.id),
             from if ty == Partial::BOOL => self.refuse(location, format!("`as` makes no bool of {from}; compare it")),
+            from if from.is_in(Domain::Complex) || ty.is_in(Domain::Complex) => {
+                self.refuse(location, format!("`as` makes no {ty} of {from}; {}", way_out(from, ty)))
+            }
             Partial::BOOL if ty.is_in(Domain::Float) => {
                 self.refuse(location, "`as` makes no float of a bool; write `as i32` first, or use `if`")
             }
@@ -158,19 +161,21 @@ impl<'s, 'a> Typer<'s, 'a> {
     }
 
     /// Refuses a value that is not of the type that `what` must have.
-    pub(super) fn expect(&mut self, value: Typed, ty: Type, what: &str) -> Outcome<Id> {
-        if self.drafts.constrain(value.id, Partial::Exactly(ty)) {
+    pub(super) fn expect(&mut self, value: Typed, ty: impl Into<Partial>, what: &str) -> Outcome<Id> {
+        let ty = ty.into();
+        if self.drafts.constrain(value.id, ty) {
             return Ok(value.id);
         }
         let found = self.drafts.type_of(value.id);
-        let way_out = way_out(found, Partial::Exactly(ty));
-        self.refuse(value.location, format!("{what} must be `{ty}`, but this is {found}; {way_out}"))
+        let way_out = way_out(found, ty);
+        self.refuse(value.location, format!("{what} must be {ty}, but this is {found}; {way_out}"))
     }
 
     /// Gives `values` one type, or refuses the odd one.
     pub(super) fn one_type(&mut self, values: &[Typed], what: &str) -> Outcome<()> {
         let is_exact = |value: &&Typed| matches!(self.drafts.type_of(value.id), Partial::Exactly(_));
-        let Some(&model) = values.iter().find(is_exact).or(values.first()) else { return Ok(()) };
+        let complex = values.iter().find(|value| self.is_complex(value.id));
+        let Some(&model) = complex.or(values.iter().find(is_exact)).or(values.first()) else { return Ok(()) };
         let Some(odd) = values.iter().find(|value| !self.drafts.unify(model.id, value.id)) else { return Ok(()) };
         let (found, wanted) = (self.drafts.type_of(odd.id), self.drafts.type_of(model.id));
         let way_out = way_out(found, wanted);
@@ -183,6 +188,15 @@ pub(super) fn way_out(found: Partial, wanted: Partial) -> String {
     match (found, wanted) {
         (_, Partial::BOOL) => "compare it with something".to_owned(),
         (Partial::BOOL, _) => "choose between two numbers with `if`".to_owned(),
+        _ if found.is_in(Domain::Complex) && wanted.is_in(Domain::Complex) => {
+            let part = if wanted == ElementType::ComplexF32.into() { "f32" } else { "f64" };
+            format!("convert its parts, as in `Complex::new(z.re as {part}, z.im as {part})`")
+        }
+        _ if found.is_in(Domain::Complex) => "take its `.re`, `.im`, `.abs()` or `.norm_sqr()`".to_owned(),
+        (
+            _,
+            Partial::SomeComplex | Partial::Exactly(Type::Number(ElementType::ComplexF32 | ElementType::ComplexF64)),
+        ) => "give it an imaginary part, as in `Complex::new(x, 0.0)`".to_owned(),
         (Partial::SomeInteger, _) => "write a float with its point, as in `2.0`".to_owned(),
         (Partial::SomeFloat, Partial::Exactly(ty)) => format!("write an integer, or convert the `{ty}` with `as f32`"),
         (_, Partial::Exactly(ty)) => format!("convert it with `as {ty}`"),
