@@ -71,19 +71,36 @@ impl LoadedCopy {
         order: Order,
         operands: &[Operand<'_>; 2],
     ) -> Result<()> {
-        let extent = [destination.rows, destination.columns];
-        let [along, across] = order.orient([0, 1].map(|axis| (extent[axis] as usize).div_ceil(self.kernel.tile[axis])));
-        let blocks = grid(along as u128 * across as u128, destination.batches as u64).ok_or_else(|| {
-            let (name, operand, size) = (self.function.name(), operands[1].name, size(destination));
-            Error::argument(format!("{name}: `{operand}` is {size}, which is more tiles than a grid holds"))
-        })?;
         let view = operands[0].range();
-        let parameters =
-            CopyParameters { source, destination, source_view: [view.start, view.end], tiles_along: along as u64 };
-        let (threads, parameters) = (self.kernel.threads as u32, bytemuck::bytes_of(&parameters));
-        let launch = Launch { blocks, threads, cluster: 1, overlap_previous: self.overlaps, parameters, operands };
+        let source_view = [view.start, view.end];
+        let parameters = |tiles_along| CopyParameters { source, destination, source_view, tiles_along };
         // SAFETY: the kernel reads only within `source_view`, and the macro proved that it writes only the elements of
         // the destination, for which the caller vouches.
+        unsafe { self.enqueue_tiles(stream, (operands[1].name, destination, order), parameters, operands) }
+    }
+
+    /// Launches a block for each tile of a named matrix. `parameters` is told how many lie along a line of `order`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::enqueue`].
+    pub(crate) unsafe fn enqueue_tiles<P: Pod>(
+        &self,
+        stream: &Stream,
+        (operand, matrix, order): (&str, RawMatrix, Order),
+        parameters: impl FnOnce(u64) -> P,
+        operands: &[Operand<'_>],
+    ) -> Result<()> {
+        let extent = [matrix.rows, matrix.columns];
+        let [along, across] = order.orient([0, 1].map(|axis| (extent[axis] as usize).div_ceil(self.kernel.tile[axis])));
+        let blocks = grid(along as u128 * across as u128, matrix.batches as u64).ok_or_else(|| {
+            let (name, size) = (self.function.name(), size(matrix));
+            Error::argument(format!("{name}: `{operand}` is {size}, which is more tiles than a grid holds"))
+        })?;
+        let parameters = parameters(along as u64);
+        let (threads, parameters) = (self.kernel.threads as u32, bytemuck::bytes_of(&parameters));
+        let launch = Launch { blocks, threads, cluster: 1, overlap_previous: self.overlaps, parameters, operands };
+        // SAFETY: the caller vouches for the parameters.
         unsafe { stream.enqueue(&self.function, &launch) }
     }
 }

@@ -30,6 +30,8 @@ headers! {
     "matrix.cuh",
     "operator.cuh",
     "overlap.cuh",
+    "pack/encodings.cuh",
+    "pack/schedule.cuh",
     "place.cuh",
     "ptx.cuh",
     "rounding.cuh",

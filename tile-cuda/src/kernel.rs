@@ -59,14 +59,15 @@ impl<S: KernelSpec> Kernel<S> {
 
     /// The bytes of scratch memory that a launch with these arguments wants.
     ///
-    /// Only a `Gemm` with unaligned factors wants any: at most twice their size, and 256 bytes.
+    /// Only a `Gemm` wants any: to pack f32 or complex factors, or to align others.
     pub fn scratch_bytes(&self, arguments: &S::Arguments<'_>) -> usize {
         S::scratch_bytes(&self.loaded, arguments)
     }
 
     /// As [`launch`](Self::launch), but it never allocates. `scratch` may start anywhere and hold anything.
     ///
-    /// With less than [`scratch_bytes`](Self::scratch_bytes), it takes a slower route that needs none.
+    /// With less than [`scratch_bytes`](Self::scratch_bytes), a `Gemm` that packs its factors fails, and any other
+    /// takes a slower route that needs none.
     pub fn launch_with_scratch<'a>(
         &self,
         stream: &Stream,

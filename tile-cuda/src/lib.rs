@@ -25,13 +25,15 @@ pub use device::Device;
 pub use emulator::Emulator;
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::{Kernel, KernelSpec};
-pub use memory::{Buffer, Matrix, MatrixMut, Slice, SliceMut};
+pub use memory::{Buffer, Matrix, MatrixMut, PlanarMatrix, Slice, SliceMut};
 pub use stream::Stream;
 pub use tile_core::*;
 
 /// What a program that declares and launches kernels needs.
 pub mod prelude {
-    pub use crate::{Architecture, Buffer, CustomKernel, Device, Kernel, Matrix, MatrixMut, Stream, tile};
+    pub use crate::{
+        Architecture, Buffer, CustomKernel, Device, Kernel, Matrix, MatrixMut, PlanarMatrix, Stream, tile,
+    };
     pub use crate::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
     pub use crate::{Complex, Complex32, Complex64, bf16, f16, i2, i4, u1, u2, u4};
 }
@@ -45,6 +47,7 @@ pub mod __private {
     pub use crate::copy::{CopyKernel, LoadedCopy};
     pub use crate::custom::{CustomSpec, Slot, View, load_custom, scalar_slot};
     pub use crate::gemm::{GemmCandidate, GemmInput, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate};
+    pub use crate::gemm::{GemmFactor, PackKernel, Preparation};
     pub use crate::headers::HEADERS;
     pub use crate::kernel::Declared;
     pub use crate::memory::Operand as LaunchOperand;

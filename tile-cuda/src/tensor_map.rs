@@ -9,6 +9,8 @@ pub struct TensorMapSpec {
     pub address: u64,
     /// 8, 16, 32 or 64.
     pub element_bits: usize,
+    /// Whether its elements are f32 that a load rounds to the nearest TF32, ties to even.
+    pub rounds_to_tf32: bool,
     /// Its size, in elements.
     pub extent: [u64; 3],
     /// The strides of the second and third dimensions.

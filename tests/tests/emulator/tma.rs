@@ -14,6 +14,7 @@ fn tensor(element_bits: usize, swizzle_bytes: u32) -> TensorMapSpec {
     let size = element_bits as u32 / 8;
     let width = if swizzle_bytes == 0 { 48 } else { swizzle_bytes };
     TensorMapSpec {
+        rounds_to_tf32: false,
         address: 0,
         element_bits,
         extent: [u64::from(200 / size), 21, 3],

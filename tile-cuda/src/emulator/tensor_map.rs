@@ -16,14 +16,18 @@ pub(crate) fn encode_tensor_map(device: &Device, spec: &TensorMapSpec) -> Result
         &spec.extent,
         &spec.stride_bytes,
         &spec.box_extent.map(u64::from),
-        &[spec.element_bits as u64 / 8, spec.swizzle_bytes.into()],
+        &[
+            spec.element_bits as u64 / 8,
+            spec.swizzle_bytes.into(),
+            (spec.rounds_to_tf32 && spec.element_bits == 32).into(),
+        ],
     ];
     let mut words = fields.into_iter().flatten().copied();
     Ok(TensorMap(std::array::from_fn(|_| words.next().unwrap_or(0))))
 }
 
 fn refusal(device: &Device, spec: &TensorMapSpec) -> Option<String> {
-    let TensorMapSpec { address, element_bits, extent, stride_bytes, box_extent, swizzle_bytes } = *spec;
+    let TensorMapSpec { address, element_bits, extent, stride_bytes, box_extent, swizzle_bytes, .. } = *spec;
     let capabilities = device.architecture.capabilities();
     if !capabilities.wgmma {
         return Some(format!("{} has no TMA", device.architecture));

@@ -88,6 +88,12 @@ impl Inputs {
         }
         Ok(Self { slots })
     }
+
+    /// Adds the `len` exponents at `data`, of the rows (axis 0) or the columns (axis 1).
+    pub(super) fn set_exponents(&mut self, axis: usize, (data, len): (u64, usize), d: RawMatrix) -> Result<()> {
+        self.slots[MOST_INPUTS + axis] = vector_slot("scratch", axis, data, len, d)?;
+        Ok(())
+    }
 }
 
 /// The operands of one launch, kept on the stack.

@@ -2,6 +2,8 @@
 
 mod choice;
 mod inputs;
+mod packed;
+mod packer;
 mod parameters;
 mod problem;
 mod repack;
@@ -11,8 +13,12 @@ mod tuning;
 use std::sync::Arc;
 use std::thread;
 
+use tile_core::__private::Scheme;
+
 pub use self::inputs::GemmInput;
 use self::inputs::Operands;
+use self::packed::Packer;
+pub use self::packer::{GemmFactor, PackKernel};
 use self::problem::Problem;
 use self::repack::Repacker;
 use self::route::Route;
@@ -27,8 +33,18 @@ pub trait GemmSpec {
     const NAME: &'static str;
     const SOURCE: &'static str;
     const CANDIDATES: &'static [GemmCandidate];
-    /// The source of the copy that aligns a factor, and its kernel.
-    const REPACK: (&'static str, CopyKernel);
+    const PREPARATION: Preparation;
+}
+
+/// What runs on the factors before a candidate does.
+#[derive(Clone, Copy, Debug)]
+pub enum Preparation {
+    /// Nothing.
+    None,
+    /// Where it pays, the copy that aligns a factor: its source and its kernel.
+    Repack(&'static str, CopyKernel),
+    /// The kernels that pack A and B, as far as each needs one.
+    Pack(Scheme, [Option<PackKernel>; 2]),
 }
 
 /// What the macro says of one kernel that it generated.
@@ -63,6 +79,9 @@ pub struct LoadedGemm {
     device: Device,
     routes: Vec<Route>,
     repacker: Option<Arc<Repacker>>,
+    packer: Option<Arc<Packer>>,
+    /// Whether the first route is taken whenever it suits.
+    prefers_first: bool,
     /// The latest first.
     tuned: Vec<Tuned>,
     /// If present, a launch only times the routes.
@@ -72,11 +91,18 @@ pub struct LoadedGemm {
 impl LoadedGemm {
     /// Loads the candidates that were planned for the device.
     pub fn new<S: GemmSpec>(device: &Device) -> Result<Self> {
+        let prepare = || -> Result<_> {
+            Ok(match S::PREPARATION {
+                Preparation::None => (None, None),
+                Preparation::Repack(text, kernel) => (Some(Repacker::new(device, S::NAME, (text, kernel))?), None),
+                Preparation::Pack(scheme, kernels) => (None, Some(Packer::new(device, S::NAME, scheme, kernels)?)),
+            })
+        };
         thread::scope(|scope| {
-            let repacker = scope.spawn(|| Repacker::new(device, S::NAME, S::REPACK));
+            let preparing = scope.spawn(prepare);
             let loaded = Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)?;
-            let repacker = repacker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok(Self { repacker: Some(Arc::new(repacker)), ..loaded })
+            let (repacker, packer) = preparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(Self { repacker: repacker.map(Arc::new), packer: packer.map(Arc::new), ..loaded })
         })
     }
 
@@ -108,7 +134,16 @@ impl LoadedGemm {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        Ok(Self { name, device: device.clone(), routes, repacker: None, tuned: Vec::new(), trial: None })
+        Ok(Self {
+            name,
+            device: device.clone(),
+            routes,
+            repacker: None,
+            packer: None,
+            prefers_first: false,
+            tuned: Vec::new(),
+            trial: None,
+        })
     }
 
     /// D = epilogue(A B, inputs). The types are those of the spec.
@@ -124,26 +159,43 @@ impl LoadedGemm {
         stream: &Stream,
         a: Matrix<'_, Input, A>,
         b: Matrix<'_, Input, B>,
-        mut d: MatrixMut<'_, Output, D>,
+        d: MatrixMut<'_, Output, D>,
         inputs: [GemmInput<'_>; INPUTS],
     ) -> Result<()> {
         let problem = Problem::new(Input::TYPE, [(a.raw(), A::ORDER), (b.raw(), B::ORDER)], d.raw(), &inputs);
         let problem = problem.map_err(|error| error.about(self.name))?;
-        let Some(chosen) = self.tuned_route(&problem).or_else(|| choice::choose(&problem, &self.routes)) else {
-            let message =
-                format!("{}: `d` is {}x{}, which is more tiles than a grid holds", self.name, d.rows(), d.columns());
-            return Err(Error::argument(message));
-        };
-        let mut stand_in;
         let mut operands = Operands::new(inputs, || a.operand("a"));
         operands.extend([a.operand("a"), b.operand("b")]);
+        self.multiply(stream, self.route(&problem)?, &problem, operands, d)
+    }
+
+    fn route(&self, problem: &Problem) -> Result<&Route> {
+        let first = self.routes.first().filter(|route| self.prefers_first && problem.suits(route));
+        first.or_else(|| self.tuned_route(problem)).or_else(|| choice::choose(problem, &self.routes)).ok_or_else(|| {
+            let (name, rows, columns) = (self.name, problem.d.rows, problem.d.columns);
+            Error::argument(format!("{name}: `d` is {rows}x{columns}, which is more tiles than a grid holds"))
+        })
+    }
+
+    /// Takes `route`, or in a trial times them all. `operands` has all of the problem's memory but `d`.
+    fn multiply<Output: Element, D: MatrixLayout>(
+        &self,
+        stream: &Stream,
+        route: &Route,
+        problem: &Problem,
+        operands: Operands<'_>,
+        mut d: MatrixMut<'_, Output, D>,
+    ) -> Result<()> {
+        let mut stand_in;
+        // Bound anew, it can take borrows that end here.
+        let mut operands = operands;
         let Some(trial) = &self.trial else {
             operands.extend([d.operand("d")]);
-            return self.enqueue(stream, chosen, &problem, &operands);
+            return self.enqueue(stream, route, problem, &operands);
         };
         stand_in = stream.zeros::<Output>(d.as_matrix().span() + STAND_IN_SLACK)?;
         operands.extend([d.as_matrix().operand("d")]);
-        self.run_trial(stream, &problem, operands, (&mut stand_in, trial))
+        self.run_trial(stream, problem, operands, (&mut stand_in, trial))
     }
 
     /// `route` suits the problem, and `operands` has all of the problem's memory.
@@ -166,9 +218,14 @@ pub fn candidate_source(source: &str, number: usize) -> String {
 pub fn each_candidate<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) -> Vec<(GemmCandidate, Kernel<S>)> {
     let routes = &kernel.loaded.routes;
     let narrowed = |first: &Route| {
-        let fallback = routes.iter().filter(|other| other.candidate.loads == Loads::Elements);
-        let routes = [first].into_iter().chain(fallback).cloned().collect();
-        let loaded = LoadedGemm { routes, repacker: None, tuned: Vec::new(), ..LoadedGemm::clone(&kernel.loaded) };
+        let routes = [first].into_iter().chain(routes).cloned().collect();
+        let loaded = LoadedGemm {
+            routes,
+            repacker: None,
+            prefers_first: true,
+            tuned: Vec::new(),
+            ..LoadedGemm::clone(&kernel.loaded)
+        };
         (GemmCandidate { most_splits: first.splits, ..first.candidate }, Kernel { loaded: Arc::new(loaded) })
     };
     routes.iter().map(narrowed).collect()

@@ -1,7 +1,6 @@
 //! What each schedule is launched with.
 
 use bytemuck::{Pod, Zeroable};
-use tile_core::__private::Order;
 
 use super::inputs::Inputs;
 use super::problem::Problem;
@@ -67,7 +66,7 @@ pub(super) fn with_launch(
     let Loads::Boxes(boxes) = route.candidate.loads else {
         return launch([grid.count, 1, 1], bytemuck::bytes_of(&Multistage { factors, outcome }));
     };
-    let map = |factor: usize| device.encode_tensor_map(&tensor(problem, problem.factors[factor], boxes[factor]));
+    let map = |factor: usize| device.encode_tensor_map(&tensor(problem, factor, boxes[factor]));
     let batched = factors.map(|matrix| u32::from(matrix.batch_stride != 0));
     let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], batched, outcome, padding: [0; 10] };
     // A cluster that splits K takes one tile; any other stays for more.
@@ -86,7 +85,8 @@ fn tile_grid(route: &Route, problem: &Problem) -> TileGrid {
     TileGrid { count, rows, columns, band, depth, block_depth }
 }
 
-fn tensor(problem: &Problem, (matrix, order): (RawMatrix, Order), [width, height]: [usize; 2]) -> TensorMapSpec {
+fn tensor(problem: &Problem, factor: usize, [width, height]: [usize; 2]) -> TensorMapSpec {
+    let (matrix, order) = problem.factors[factor];
     let (element_bits, stride) = (problem.input.bits(), problem.bytes(matrix.stride));
     let [length, lines] = order.lines([matrix.rows as usize, matrix.columns as usize]);
     let line_bytes = (width * element_bits / 8) as u32;
@@ -97,6 +97,7 @@ fn tensor(problem: &Problem, (matrix, order): (RawMatrix, Order), [width, height
     TensorMapSpec {
         address: matrix.data,
         element_bits,
+        rounds_to_tf32: problem.rounds[factor],
         extent: [length as u64, lines as u64, batches],
         stride_bytes: [stride, batch_stride],
         box_extent: [width as u32, height as u32, 1],

@@ -17,11 +17,13 @@ const MAX_COUNT: usize = i32::MAX as usize;
 /// The most rows of a grid.
 const MAX_SPLIT_TILES: usize = u16::MAX as usize;
 
-/// One launch's matrices, whose sizes agree.
+/// One launch's matrices, whose sizes agree. The factors are those that the kernel reads, which may be packed.
 #[derive(Clone, Copy)]
 pub(super) struct Problem {
     pub(super) input: ElementType,
     pub(super) factors: [(RawMatrix, Order); 2],
+    /// Whether the TMA must round each factor to TF32.
+    pub(super) rounds: [bool; 2],
     pub(super) d: RawMatrix,
     pub(super) inputs: Inputs,
 }
@@ -45,12 +47,13 @@ impl Problem {
         }
         expect_batches("a", a, d)?;
         expect_batches("b", b, d)?;
-        Ok(Self { input, factors, d, inputs: Inputs::new(inputs, d)? })
+        Ok(Self { input, factors, rounds: [false; 2], d, inputs: Inputs::new(inputs, d)? })
     }
 
-    /// M, N and K.
+    /// M, N and K of the factors.
     pub(super) fn shape(&self) -> [usize; 3] {
-        [self.d.rows, self.d.columns, self.factors[0].0.columns].map(|extent| extent as usize)
+        let [(a, _), (b, _)] = self.factors;
+        [a.rows, b.columns, a.columns].map(|extent| extent as usize)
     }
 
     /// Those, and the count of batches.

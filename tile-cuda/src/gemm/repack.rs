@@ -1,16 +1,15 @@
 //! The fast route for unaligned factors: each is first copied, in its own order, to aligned scratch memory.
 
-use tile_core::__private::{Major, Order};
+use tile_core::__private::Order;
 
 use super::LoadedGemm;
 use super::problem::ALIGNMENT_BYTES;
 use crate::copy::{CopyKernel, LoadedCopy};
-use crate::memory::RawMatrix;
 use crate::scratch::{Pool, Scratch};
-use crate::{Device, Element, Matrix, MatrixLayout, Result, SliceMut, Stream};
+use crate::{Device, Element, ElementType, Matrix, MatrixLayout, Result, SliceMut, Stream};
 
 /// Where a copy starts, and each of its lines unless they are shorter.
-const CACHE_LINE_BYTES: usize = 128;
+pub(super) const CACHE_LINE_BYTES: usize = 128;
 /// A product pays for the copies' launches if it has this many multiply-adds, or is this deep.
 const PAYING_WORK: u128 = 1 << 22;
 const PAYING_DEPTH: usize = 128;
@@ -92,15 +91,13 @@ impl Copies {
 impl Packing {
     /// `Some(None)` if it needs no copy, and `None` if a copy would be more than twice its size.
     fn of<T: Element, L: MatrixLayout>(matrix: Matrix<'_, T, L>) -> Option<Option<Self>> {
-        let (raw, elements_in) = (matrix.raw(), |bytes: usize| 8 * bytes / T::TYPE.bits());
-        let vector = elements_in(ALIGNMENT_BYTES as usize);
+        let (raw, vector) = (matrix.raw(), 8 * ALIGNMENT_BYTES as usize / T::TYPE.bits());
         if raw.data.is_multiple_of(ALIGNMENT_BYTES) && ((raw.stride | raw.batch_stride) as usize).is_multiple_of(vector)
         {
             return Some(None);
         }
-        let ([length, lines], line) =
-            (L::ORDER.lines([matrix.rows(), matrix.columns()]), elements_in(CACHE_LINE_BYTES));
-        let stride = length.next_multiple_of(if length < line { vector } else { line });
+        let [length, lines] = L::ORDER.lines([matrix.rows(), matrix.columns()]);
+        let stride = padded_stride(length, T::TYPE);
         let batches = if matrix.batch_stride() == 0 { 1 } else { matrix.batches() };
         let batch_stride = stride.checked_mul(lines)?;
         let len = batch_stride.checked_mul(batches).filter(|&len| len <= 2 * matrix.span())?;
@@ -126,13 +123,16 @@ impl Repacker {
         let mut copy =
             memory.strided_matrices_mut::<L>(batches, factor.rows(), factor.columns(), stride, batch_stride)?;
         // The one kernel copies rows, and columns are the rows of the transpose.
-        let lines = [factor.raw(), copy.raw()].map(|matrix| match L::ORDER.major {
-            Major::Row => matrix,
-            Major::Column => RawMatrix { rows: matrix.columns, columns: matrix.rows, ..matrix },
-        });
+        let lines = [factor.raw(), copy.raw()].map(|matrix| matrix.lines_as_rows(L::ORDER));
         // SAFETY: the views bound their matrices, which are of one size, with elements as wide as the kernel's.
         unsafe { self.copy.enqueue(stream, lines, Order::ROW_MAJOR, &[factor.operand(name), copy.operand("scratch")]) }
     }
+}
+
+/// The stride of a copy's lines of `length` elements.
+pub(super) fn padded_stride(length: usize, element: ElementType) -> usize {
+    let [vector, line] = [ALIGNMENT_BYTES as usize, CACHE_LINE_BYTES].map(|bytes| 8 * bytes / element.bits());
+    length.next_multiple_of(if length < line { vector } else { line })
 }
 
 /// The factor's copy, if it has one, or else the factor.

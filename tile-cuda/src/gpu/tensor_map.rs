@@ -8,10 +8,11 @@ use crate::tensor_map::{TensorMap, TensorMapSpec};
 use crate::{Error, Result};
 
 pub(crate) fn encode_tensor_map(device: &Device, spec: &TensorMapSpec) -> Result<TensorMap> {
-    // Copies only move bits, and fill with zeros past the edge, so an integer of the same size serves every type.
+    // Other copies only move bits, and fill with zeros past the edge, so an integer of the same size serves.
     let data_type = match spec.element_bits {
         8 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
         16 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
+        32 if spec.rounds_to_tf32 => DataType::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
         32 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT32,
         64 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT64,
         bits => return Err(Error::argument(format!("a tensor map has no elements of {bits} bits"))),

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Operand, Shape, Slice, per_storage};
+use super::{Operand, Plane, Shape, Slice, per_storage};
 use crate::{Element, Error, MatrixLayout, Result};
 
 /// A matrix, or a batch of them, that a kernel reads, known to lie within the memory that it borrows.
@@ -100,6 +100,14 @@ impl<'a, T: Element, L: MatrixLayout> Matrix<'a, T, L> {
         let [rows, columns, stride, batches, batch_stride] =
             [extent[0], extent[1], stride, batches, batch_stride].map(|count| count as i64);
         RawMatrix { data: self.elements.address(), rows, columns, stride, batches, batch_stride }
+    }
+
+    pub(super) fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    pub(crate) fn plane(&self) -> Plane<'a> {
+        Plane { matrix: self.raw(), bytes: self.elements.bytes() }
     }
 
     pub(crate) fn operand(&self, name: &'a str) -> Operand<'a> {

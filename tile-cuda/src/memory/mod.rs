@@ -2,6 +2,7 @@
 
 mod buffer;
 mod matrix;
+mod planar;
 mod region;
 mod shape;
 mod slice;
@@ -10,6 +11,8 @@ pub(crate) use buffer::Allocation;
 pub use buffer::Buffer;
 pub(crate) use matrix::RawMatrix;
 pub use matrix::{Matrix, MatrixMut};
+pub use planar::PlanarMatrix;
+pub(crate) use planar::Plane;
 pub use region::Operand;
 pub(crate) use region::{Owner, Region};
 use shape::Shape;

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 const MAX_EXTENT: u64 = 1 << 48;
 
 /// A matrix without its memory. Strides count elements.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Shape {
     pub(super) batches: usize,
     pub(super) extent: [usize; 2],

@@ -131,6 +131,10 @@ impl<'a, T: Element> Slice<'a, T> {
         Matrix::new(self, Shape { batches, extent: [rows, columns], stride, batch_stride })
     }
 
+    pub(super) fn bytes(&self) -> Slice<'a, u8> {
+        Slice::new(self.region, storage_len::<T>(self.len) * size_of::<T::Storage>())
+    }
+
     pub(crate) fn operand(&self, name: &'a str) -> Operand<'a> {
         Operand::new::<T>(name, self.region, self.len, false)
     }

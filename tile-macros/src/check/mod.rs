@@ -4,10 +4,12 @@ mod blocks;
 pub(crate) mod convert;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
+mod pack;
 
 use tile_core::Violation;
 
 use crate::plan::Plan;
+use crate::plan::preparation::Preparation;
 
 /// A mistake, and the field to report it on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +39,14 @@ pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
         Plan::SharedTile(tile) => blocks::shared_tile(tile),
         Plan::TileIterator(iterator) => blocks::tile_iterator(&iterator.plan),
         Plan::ThreadMap(_) | Plan::TransposeVectors(_) => Vec::new(),
-        Plan::Gemm(plan) => [gemm::faults(plan), convert::faults(&plan.repack)].concat(),
+        Plan::Gemm(plan) => [gemm::faults(plan), preparation(&plan.preparation)].concat(),
         Plan::Convert(plan) => convert::faults(plan),
+    }
+}
+
+fn preparation(preparation: &Preparation) -> Vec<Fault> {
+    match preparation {
+        Preparation::Repack(copy) => convert::faults(copy),
+        _ => preparation.packs().flat_map(pack::faults).collect(),
     }
 }

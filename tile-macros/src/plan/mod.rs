@@ -7,6 +7,8 @@ mod fields;
 pub(crate) mod function;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
+pub(crate) mod pack;
+pub(crate) mod preparation;
 mod reader;
 mod scope;
 mod transpose;

@@ -89,6 +89,7 @@ struct TensorMapFields {
     u64 box_extent[3];
     u64 element_bytes;
     u64 swizzle_bytes;
+    u64 rounds_to_tf32;
 };
 
 struct BoxLoad {

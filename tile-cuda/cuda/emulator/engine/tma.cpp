@@ -49,6 +49,17 @@ void check_box(const char* what, const BoxLoad& box, Access access) {
     check_global(what, map.address, end - map.address, CHUNK_BYTES, access);
 }
 
+// To nearest, ties to even. An infinity or a NaN stays as it is.
+void round_to_tf32(void* chunk) {
+    constexpr u32 EXPONENT = 0x7F800000, DROPPED = 0x1FFF;
+    u32 words[CHUNK_BYTES / 4];
+    std::memcpy(words, chunk, CHUNK_BYTES);
+    for (u32& word : words) {
+        if ((word & EXPONENT) != EXPONENT) word = (word + DROPPED / 2 + (word >> 13 & 1)) & ~DROPPED;
+    }
+    std::memcpy(chunk, words, CHUNK_BYTES);
+}
+
 }  // namespace
 
 void check_tensor_map(const void* map) {
@@ -81,6 +92,7 @@ void land_box(Block& block, Mbarrier& barrier) {
     for_each_box_chunk(box, [&](u32 shared, u64 global, u32 inside) {
         std::memset(block.at(shared), 0, CHUNK_BYTES);
         if (inside) std::memcpy(block.at(shared), reinterpret_cast<const void*>(global), inside);
+        if (box.map.rounds_to_tf32) round_to_tf32(block.at(shared));
         end_async_write(block, shared, CHUNK_BYTES, true);
     });
     barrier.missing_bytes -= box_bytes(box.map);

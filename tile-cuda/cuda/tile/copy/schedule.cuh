@@ -25,8 +25,8 @@ struct CopiedTile {
     u64 row;
     u64 column;
 
-    TILE_DEVICE explicit CopiedTile(u32 tiles_along) : batch(static_cast<u64>(blockIdx.z) * gridDim.y + blockIdx.y) {
-        const u64 along = blockIdx.x % tiles_along, across = blockIdx.x / tiles_along;
+    TILE_DEVICE CopiedTile(u32 tiles_along, u32 number) : batch(static_cast<u64>(blockIdx.z) * gridDim.y + blockIdx.y) {
+        const u64 along = number % tiles_along, across = number / tiles_along;
         row = (Plan::LINES_ARE_ROWS ? across : along) * Plan::ROWS;
         column = (Plan::LINES_ARE_ROWS ? along : across) * Plan::COLUMNS;
     }
@@ -79,7 +79,7 @@ TILE_DEVICE void write_tile(const Shared& shared, const Matrix<T>& destination, 
 // Vectors of the source are transposed in registers into runs of the destination, which meet in shared memory.
 template <class Plan, class... Stores, class T>
 TILE_DEVICE void tiled_copy(const CopyParameters<T>& parameters) {
-    const CopiedTile<Plan> tile(parameters.tiles_along);
+    const CopiedTile<Plan> tile(parameters.tiles_along, blockIdx.x);
     follow_previous_kernel();
     if (tile.batch >= static_cast<u64>(parameters.destination.batches)) return;
 
@@ -95,7 +95,7 @@ TILE_DEVICE void tiled_copy(const CopyParameters<T>& parameters) {
 // For groups that no tile holds: each element is placed from its coordinates, and only the cache joins the reads.
 template <class Plan, class T>
 TILE_DEVICE void element_copy(const CopyParameters<T>& parameters) {
-    const CopiedTile<Plan> tile(parameters.tiles_along);
+    const CopiedTile<Plan> tile(parameters.tiles_along, blockIdx.x);
     follow_previous_kernel();
     if (tile.batch >= static_cast<u64>(parameters.destination.batches)) return;
 

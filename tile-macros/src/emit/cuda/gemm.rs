@@ -38,7 +38,7 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
         });
         out.line("#endif");
     }
-    out.line(format_args!("\n#ifndef TILE_CANDIDATE\n{}#endif", super::convert::repack(&plan.repack).1));
+    out.line(format_args!("\n#ifndef TILE_CANDIDATE\n{}#endif", super::preparation(&plan.preparation)));
 }
 
 fn function_name(item: &str) -> String {

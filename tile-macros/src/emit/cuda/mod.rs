@@ -9,6 +9,7 @@ pub(crate) mod kernel;
 mod layout;
 pub(crate) mod names;
 mod operator;
+pub(crate) mod pack;
 mod shared_tile;
 mod thread_map;
 mod tile_iterator;
@@ -20,6 +21,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 
 pub(crate) use self::writer::Writer;
+use crate::plan::preparation::Preparation;
 use crate::plan::{Plan, Spec};
 
 /// Prints the item under the name `names::item(spec)`.
@@ -36,6 +38,16 @@ fn definition(out: &mut Writer, spec: &Spec) {
         Plan::Convert(plan) => convert::kernel(out, &name, plan),
         Plan::Gemm(plan) => gemm::gemm(out, &name, plan),
     }
+}
+
+/// The source of the kernels that prepare a `Gemm`'s factors.
+fn preparation(preparation: &Preparation) -> String {
+    let Preparation::Repack(copy) = preparation else {
+        let mut texts: Vec<_> = preparation.packs().map(|plan| pack::pack(plan).1).collect();
+        texts.dedup();
+        return texts.concat();
+    };
+    convert::repack(copy).1
 }
 
 /// The text of each item alone, by its name.

@@ -58,7 +58,17 @@ pub(super) fn item(library: &Library, spec: &Spec, plan: &ConvertPlan, cuda: &st
 
 /// What the runtime must know of the kernel called `entry`.
 pub(super) fn copy_kernel(library: &Library, entry: &str, plan: &ConvertPlan) -> TokenStream {
-    let ([rows, columns], threads, shared_bytes) = (plan.tile, plan.threads, plan.shared_bytes());
+    tiled_kernel(library, entry, plan.tile, plan.threads, plan.shared_bytes())
+}
+
+/// The same of any kernel whose blocks each take a tile.
+pub(super) fn tiled_kernel(
+    library: &Library,
+    entry: &str,
+    [rows, columns]: [usize; 2],
+    threads: usize,
+    shared_bytes: usize,
+) -> TokenStream {
     quote! {
         #library::__private::CopyKernel {
             entry: #entry,

@@ -1,13 +1,16 @@
 //! Prints a `Gemm` as the struct of its arguments, with what the runtime needs to load and launch it.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
+use tile_core::__private::Scheme;
 
-use super::{Library, function};
+use super::{Library, convert, function};
 use crate::emit::cuda;
 use crate::parse::Header;
 use crate::plan::Spec;
 use crate::plan::gemm::{Candidate, Feed, GemmPlan};
+use crate::plan::pack::PackPlan;
+use crate::plan::preparation::Preparation;
 
 pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str) -> TokenStream {
     let Header { attributes, visibility, name, .. } = &spec.header;
@@ -21,15 +24,31 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
     let (fields, inputs) =
         (function::fields(library, epilogue), function::inputs(library, epilogue, &quote!(arguments)));
     let epilogue = function::function(library, epilogue);
-    let (repack_entry, repack_source) = cuda::convert::repack(&plan.repack);
-    let repack = super::convert::copy_kernel(library, &repack_entry, &plan.repack);
+    let preparation = preparation(library, &plan.preparation);
+    let [a_view, b_view] =
+        [0, 1].map(|factor| if plan.preparation.is_planar(factor) { quote!(PlanarMatrix) } else { quote!(Matrix) });
+    let factors = quote!([::core::convert::From::from(arguments.a), ::core::convert::From::from(arguments.b)]);
+    let (launch, scratch_bytes) = match plan.preparation {
+        Preparation::Pack(..) => (
+            quote!(loaded.launch_packed(stream, scratch, #factors, arguments.d, #inputs)),
+            quote!(loaded.packed_bytes(#factors, &arguments.d)),
+        ),
+        _ => (
+            quote! {
+                loaded.with_aligned(stream, scratch, arguments.a, arguments.b, |a, b| {
+                    loaded.launch(stream, a, b, arguments.d, #inputs)
+                })
+            },
+            quote!(loaded.scratch_bytes(arguments.a, arguments.b)),
+        ),
+    };
     quote! {
         #attributes
         #visibility struct #name<'a> {
             /// The left factor, M by K.
-            pub a: #library::Matrix<#a>,
+            pub a: #library::#a_view<#a>,
             /// The right factor, K by N.
-            pub b: #library::Matrix<#b>,
+            pub b: #library::#b_view<#b>,
             /// The output, M by N.
             pub d: #library::MatrixMut<#d>,
             #fields
@@ -54,8 +73,7 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
             const NAME: &'static ::core::primitive::str = #text;
             const SOURCE: &'static ::core::primitive::str = Self::CUDA;
             const CANDIDATES: &'static [#library::__private::GemmCandidate] = &[#(#candidates),*];
-            const REPACK: (&'static ::core::primitive::str, #library::__private::CopyKernel) =
-                (#repack_source, #repack);
+            const PREPARATION: #library::__private::Preparation = #library::__private::Preparation::#preparation;
         }
 
         impl #library::KernelSpec for #name<'static> {
@@ -72,15 +90,55 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
                 arguments: #name<'_>,
                 scratch: #library::__private::Scratch<'_>,
             ) -> #library::Result<()> {
-                loaded.with_aligned(stream, scratch, arguments.a, arguments.b, |a, b| {
-                    loaded.launch(stream, a, b, arguments.d, #inputs)
-                })
+                #launch
             }
 
             fn scratch_bytes(loaded: &Self::Loaded, arguments: &#name<'_>) -> ::core::primitive::usize {
-                loaded.scratch_bytes(arguments.a, arguments.b)
+                #scratch_bytes
             }
         }
+    }
+}
+
+/// A variant of the runtime's `Preparation`.
+fn preparation(library: &Library, preparation: &Preparation) -> TokenStream {
+    match preparation {
+        Preparation::None => quote!(None),
+        Preparation::Repack(plan) => {
+            let (entry, source) = cuda::convert::repack(plan);
+            let kernel = convert::copy_kernel(library, &entry, plan);
+            quote!(Repack(#source, #kernel))
+        }
+        Preparation::Pack(planned, kernels) => {
+            let (scheme, kernels) =
+                (scheme(library, *planned), kernels.iter().map(|kernel| pack(library, kernel.as_ref())));
+            quote!(Pack(#scheme, [#(#kernels),*]))
+        }
+    }
+}
+
+fn scheme(library: &Library, Scheme { element, format, is_split, is_scaled, products }: Scheme) -> TokenStream {
+    let variant = |value: &dyn std::fmt::Debug| format_ident!("{}", format!("{value:?}"));
+    let [element, format, products] = [variant(&element), variant(&format), variant(&products)];
+    quote! {
+        #library::__private::Scheme {
+            element: #library::ElementType::#element,
+            format: #library::__private::Format::#format,
+            is_split: #is_split,
+            is_scaled: #is_scaled,
+            products: #library::__private::Products::#products,
+        }
+    }
+}
+
+fn pack(library: &Library, kernel: Option<&(PackPlan, bool)>) -> TokenStream {
+    let Some((plan, conjugates)) = kernel else { return quote!(::core::option::Option::None) };
+    let (entry, source) = cuda::pack::pack(plan);
+    let kernel = convert::tiled_kernel(library, &entry, plan.tile, plan.threads(), 0);
+    quote! {
+        ::core::option::Option::Some(
+            #library::__private::PackKernel { source: #source, kernel: #kernel, conjugates: #conjugates }
+        )
     }
 }
 

@@ -7,10 +7,10 @@ use tile_core::__private::{Order, Places, ThreadMapPlan};
 use tile_core::Violation;
 
 /// What one digit adds to `[row, column]`.
-pub(super) type Digit = [usize; 2];
+pub(crate) type Digit = [usize; 2];
 
 /// The digits of a tile of `[rows, columns]`, in the order in which they count through memory.
-pub(super) fn in_order(order: Order, tile: [usize; 2]) -> Vec<Digit> {
+pub(crate) fn in_order(order: Order, tile: [usize; 2]) -> Vec<Digit> {
     let powers = |side: usize| (0..side.ilog2()).map(|power| 1 << power);
     let rows = powers(tile[0]).map(|step| [step, 0]);
     let mut digits: Vec<_> = rows.chain(powers(tile[1]).map(|step| [0, step])).collect();
@@ -22,22 +22,22 @@ pub(super) fn in_order(order: Order, tile: [usize; 2]) -> Vec<Digit> {
 }
 
 /// How many digits the two lists start with in common.
-pub(super) fn in_common(first: &[Digit], second: &[Digit]) -> usize {
+pub(crate) fn in_common(first: &[Digit], second: &[Digit]) -> usize {
     first.iter().zip(second).take_while(|(first, second)| first == second).count()
 }
 
 /// The digits of `digits` that are not `taken`.
-pub(super) fn without(digits: &[Digit], taken: &[Digit]) -> Vec<Digit> {
+pub(crate) fn without(digits: &[Digit], taken: &[Digit]) -> Vec<Digit> {
     digits.iter().copied().filter(|digit| !taken.contains(digit)).collect()
 }
 
 /// The places that the digits count through.
-pub(super) fn places(digits: impl IntoIterator<Item = Digit>) -> Result<Places, Violation> {
+pub(crate) fn places(digits: impl IntoIterator<Item = Digit>) -> Result<Places, Violation> {
     Places::new(&digits.into_iter().map(|digit| (2, digit)).collect::<Vec<_>>())
 }
 
 /// The map in which a thread's fragment counts through `held`, the first `in_access` of them within an access.
-pub(super) fn thread_map(
+pub(crate) fn thread_map(
     order: Order,
     tile: [usize; 2],
     threads: &[Digit],

@@ -1,6 +1,6 @@
 //! Plans a `Convert`: chooses its tile, and the schedule that copies one.
 
-mod digits;
+pub(super) mod digits;
 mod tiled;
 
 use tile_core::__private::{Order, Places, ThreadMapPlan};
@@ -134,7 +134,7 @@ impl Conversion {
     }
 }
 
-fn unsigned(bits: usize) -> Option<ElementType> {
+pub(super) fn unsigned(bits: usize) -> Option<ElementType> {
     use ElementType::{U4, U8, U16, U32, U64};
     [U4, U8, U16, U32, U64].into_iter().find(|unsigned| unsigned.bits() == bits)
 }

@@ -12,7 +12,7 @@ pub(crate) use self::candidate::{Candidate, Feed, OperandPlan};
 pub(crate) use self::epilogue::{EpiloguePlan, InputPlan, PassagePlan, VectorPlan};
 pub(crate) use self::request::GemmRequest;
 use super::Fields;
-use super::convert::ConvertPlan;
+use super::preparation::Preparation;
 use crate::check::Fault;
 use crate::report::Outcome;
 
@@ -20,8 +20,7 @@ pub(crate) struct GemmPlan {
     pub(crate) request: GemmRequest,
     /// Every architecture that has any has one that takes all sizes and alignments.
     pub(crate) candidates: Vec<Candidate>,
-    /// The copy that aligns a factor.
-    pub(crate) repack: ConvertPlan,
+    pub(crate) preparation: Preparation,
 }
 
 pub(super) fn plan(fields: &mut Fields) -> Outcome<GemmPlan> {
@@ -60,7 +59,9 @@ impl GemmPlan {
             Some(_) => refusals.pop(),
             None => refusals.into_iter().next().filter(|_| candidates.is_empty()),
         };
-        let repack = ConvertPlan::repack(request.a.0).map_err(|violation| vec![violation.into()])?;
-        refusal.map_or(Ok(Self { request, candidates, repack }), Err)
+        let scheme = tile_core::__private::Scheme::new(request.a.0, None).expect("the request passed its checks");
+        let preparation = Preparation::new(scheme, [request.a.1, request.b.1], [false; 2], [false; 2])
+            .map_err(|violation| vec![violation.into()])?;
+        refusal.map_or(Ok(Self { request, candidates, preparation }), Err)
     }
 }

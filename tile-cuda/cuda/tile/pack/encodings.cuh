@@ -1,0 +1,86 @@
+// What packing makes of a run of real numbers: one vector, or a vector of high parts and one of low parts.
+#pragma once
+
+#include "tile/complex.cuh"
+#include "tile/vector.cuh"
+
+namespace tile::detail {
+
+TILE_DEVICE f32 truncated_tf32(u32 bits) { return __uint_as_float(bits & 0xFFFFE000); }
+
+// Of a number that is not NaN. Ties go to even, as in the TMA.
+TILE_DEVICE f32 nearest_tf32(f32 value) {
+    const u32 bits = __float_as_uint(value);
+    return truncated_tf32(bits + 0xFFF + (bits >> 13 & 1));
+}
+
+// A NaN with only low bits would be an infinity to the tensor cores.
+TILE_DEVICE f32 tf32_nan() { return truncated_tf32(0x7FFFFFFF); }
+
+struct Unchanged {
+    template <class Run>
+    static TILE_DEVICE Run encode(const Run& run) { return run; }
+};
+
+// Both parts stay together, so this one encodes no run of its own.
+struct Interleaved {};
+
+struct RoundedTf32 {
+    static TILE_DEVICE Vector<f32, 4> encode(Vector<f32, 4> run) {
+        TILE_UNROLL
+        for (f32& value : run.words) value = value != value ? tf32_nan() : nearest_tf32(value);
+        return run;
+    }
+};
+
+struct SplitTf32 {
+    // From here on, the nearest is infinite.
+    static constexpr f32 OVERFLOW_START = 0x1.FFEp127f;
+
+    static TILE_DEVICE Vector<f32, 8> encode(const Vector<f32, 4>& run) {
+        Vector<f32, 4> high, low;
+        TILE_UNROLL
+        for (int index = 0; index < run.LENGTH; ++index) {
+            const f32 value = run.get(index);
+            const f32 kept = value != value ? tf32_nan() : truncated_tf32(__float_as_uint(value));
+            high.set(index, fabsf(value) < OVERFLOW_START ? nearest_tf32(value) : kept);
+            low.set(index, nearest_tf32(isfinite(value) ? value - high.get(index) : 0.0f));
+        }
+        Vector<f32, 8> halves;
+        halves.set_part(0, high);
+        halves.set_part(1, low);
+        return halves;
+    }
+};
+
+struct SplitF16 {
+    // The power of two to divide a line by, given the bits of its largest finite magnitude. It never falls as that
+    // rises, and zero has the exponent of the least subnormal number.
+    static TILE_DEVICE i32 exponent(u32 largest) {
+        constexpr i32 SCALED = 14;
+        const i32 biased = largest >> 23;
+        return (biased > 0 ? biased - 127 : 31 - __clz(largest | 1) - 149) - SCALED;
+    }
+
+    static TILE_DEVICE Vector<f16, 16> encode(Vector<f32, 8> run, i32 exponent) {
+        // No one f32 holds the greatest scales.
+        const f32 first = power_of_two(-(exponent / 2)), second = power_of_two(exponent / 2 - exponent);
+        TILE_UNROLL
+        for (f32& value : run.words) value = value * first * second;
+        const auto high = convert<f16>(run);
+        TILE_UNROLL
+        for (int index = 0; index < run.LENGTH; ++index) {
+            const f32 value = run.get(index);
+            run.set(index, isfinite(value) ? value - static_cast<f32>(high.get(index)) : 0.0f);
+        }
+        Vector<f16, 16> halves;
+        halves.set_part(0, high);
+        halves.set_part(1, convert<f16>(run));
+        return halves;
+    }
+
+private:
+    static TILE_DEVICE f32 power_of_two(i32 exponent) { return __uint_as_float((exponent + 127) << 23); }
+};
+
+}  // namespace tile::detail

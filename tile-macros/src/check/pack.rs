@@ -1,0 +1,66 @@
+//! Proves that a packing kernel puts every part of every element where its scheme says.
+
+use tile_core::__private::Order;
+
+use super::Fault;
+use crate::plan::pack::PackPlan;
+
+pub(super) fn faults(plan: &PackPlan) -> Vec<Fault> {
+    match plan.load.check().and(plan.store.map.check()) {
+        Err(violation) => vec![violation.into()],
+        Ok(()) if follows_scheme(plan) => Vec::new(),
+        Ok(()) => vec![Fault::new("a", "the planned packing misplaces an element; use another layout or method")],
+    }
+}
+
+/// A place is a thread's start plus a step that is the same for all threads, so it is enough to try every start, and
+/// every step of one thread.
+fn follows_scheme(plan: &PackPlan) -> bool {
+    let (scheme, run, depth) = (plan.packing.scheme, plan.packing.run(), plan.held.mode(0).size());
+    let (lines, places) = (scheme.packed_lines(plan.tile[0]), scheme.packed_places(plan.tile[1]));
+    let (parts, halves) = (lines.mode(1).size(), places.mode(1).size());
+    let starts = (0..plan.threads()).map(|thread| (thread, 0));
+    starts.chain((0..plan.store.map.elements()).map(|index| (0, index))).all(|(thread, index)| {
+        let vector = index / run;
+        let (half, part, own) = (vector % halves, vector / halves % parts, vector / halves / parts * run + index % run);
+        let [line, k] = plan.packing.source.coordinate(plan.load.element_place(thread, plan.held.offset(own)));
+        let stored = Order::ROW_MAJOR.coordinate(plan.store.map.element_place(thread, index));
+        stored == [lines.offset_at(&[line, part]), places.offset_at(&[k, half])]
+            && line == plan.first_line.offset(thread & !plan.depth_lanes) + plan.line_steps.offset(own / depth)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use tile_core::__private::{Method, Scheme};
+    use tile_core::ElementType::{ComplexBf16, ComplexF16, ComplexF32, ComplexF64, F32};
+    use tile_core::Layout;
+
+    use super::*;
+    use crate::plan::pack::Packing;
+
+    fn plans() -> impl Iterator<Item = PackPlan> {
+        let methods = [None, Some(Method::Tf32), Some(Method::SplitF16)];
+        let elements = [F32, ComplexF16, ComplexBf16, ComplexF32, ComplexF64].into_iter();
+        let schemes = elements.flat_map(move |element| methods.map(|method| Scheme::new(element, method))).flatten();
+        let packings = schemes.flat_map(|scheme| {
+            [(0, false), (1, false), (0, true), (1, true)].map(|(factor, is_planar)| {
+                Packing::of(scheme, factor, Order::ROW_MAJOR, is_planar && scheme.element != F32)
+            })
+        });
+        packings.flatten().map(|packing| PackPlan::new(packing).unwrap())
+    }
+
+    #[test]
+    fn every_packing_has_a_sound_plan() {
+        plans().for_each(|plan| assert_eq!(faults(&plan), [], "{:?}", plan.packing));
+    }
+
+    #[test]
+    fn a_missing_transpose_is_found() {
+        let mut plan = plans().find(|plan| plan.packing.source == Order::COLUMN_MAJOR).unwrap();
+        let [depth, lines] = [0, 1].map(|mode| plan.held.mode(mode).size());
+        plan.held = Layout::new(&[(depth, 1), (lines, depth)]).unwrap();
+        assert!(faults(&plan)[0].message.contains("misplaces an element"));
+    }
+}

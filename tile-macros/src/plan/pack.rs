@@ -1,0 +1,138 @@
+//! Plans the kernel that packs one factor of a `Gemm` for its scheme.
+//!
+//! The kernel sees a factor as a matrix of `[line, k]`, whose lines are the rows of A or the columns of B. A thread
+//! holds runs along k that each fill one packed vector, so it transposes in its registers and needs no shared memory.
+
+use tile_core::__private::{Major, MapPlan, Order, Products, Scheme, ThreadMapPlan};
+use tile_core::{ElementType, Layout, Violation};
+
+use super::convert::digits::{self, Digit, without};
+use super::convert::unsigned;
+
+const TILE_LINES: usize = 64;
+const TILE_LINE_BITS: usize = 8 * 512;
+/// What a thread has in flight, unless its runs need more.
+const THREAD_BITS: usize = 8 * ThreadMapPlan::MAX_ACCESS_BITS;
+/// Where k is strided, 8 lanes read a line of the cache, and 4 write half of one.
+const READING_DIGITS: usize = 3;
+const WRITING_DIGITS: usize = 2;
+const LANE_DIGITS: usize = 5;
+
+/// What a packing kernel does. Conjugation is one of its parameters, so that A and B can share it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Packing {
+    pub(crate) scheme: Scheme,
+    pub(crate) is_planar: bool,
+    /// Row-major if k is contiguous.
+    pub(crate) source: Order,
+}
+
+pub(crate) struct PackPlan {
+    pub(crate) packing: Packing,
+    /// The `[lines, depth]` that a block packs.
+    pub(crate) tile: [usize; 2],
+    /// Over each plane of the source.
+    pub(crate) load: ThreadMapPlan,
+    /// From `(k, line)` among a thread's elements to the index in its loaded fragment.
+    pub(crate) held: Layout,
+    /// A thread's lines are its first plus each step.
+    pub(crate) first_line: Layout,
+    pub(crate) line_steps: Layout,
+    /// The bits of a lane's number that do not change its lines.
+    pub(crate) depth_lanes: usize,
+    /// Over the packed matrix, a step for each run: the real part and then the imaginary, each high and then low.
+    pub(crate) store: MapPlan,
+}
+
+impl Packing {
+    /// That of A (0) or B (1), if the kernels cannot read it where it lies.
+    pub(crate) fn of(scheme: Scheme, factor: usize, order: Order, is_planar: bool) -> Option<Self> {
+        // Planes that are only interleaved keep their order, so their contiguous side stands for k.
+        let is_k_contiguous = !scheme.is_packed() || order.major == [Major::Row, Major::Column][factor];
+        let source = if is_k_contiguous { Order::ROW_MAJOR } else { Order::COLUMN_MAJOR };
+        (scheme.is_packed() || is_planar).then_some(Self { scheme, is_planar, source })
+    }
+
+    /// The type of a real or an imaginary part. Those that are only moved are integers.
+    pub(crate) fn part(&self) -> ElementType {
+        let part = self.scheme.element.complex_part().unwrap_or(self.scheme.element);
+        if part.bits() == 16 { ElementType::U16 } else { part }
+    }
+
+    /// The bits of one element of a plane.
+    pub(crate) fn loaded(&self) -> ElementType {
+        let element = if self.is_planar { self.part() } else { self.scheme.element };
+        unsigned(element.bits()).unwrap_or(element)
+    }
+
+    /// The elements of the packed matrix.
+    pub(crate) fn stored(&self) -> ElementType {
+        if self.part() == ElementType::U16 { ElementType::U16 } else { self.scheme.stored() }
+    }
+
+    /// The steps of k in a packed vector.
+    pub(crate) fn run(&self) -> usize {
+        ThreadMapPlan::MAX_ACCESS_BITS / self.stored().bits()
+    }
+}
+
+impl PackPlan {
+    pub(crate) fn new(packing: Packing) -> Result<Self, Violation> {
+        let Packing { scheme, source, .. } = packing;
+        let tile = [TILE_LINES, TILE_LINE_BITS / scheme.element.bits()];
+        let [from, to] = [source, Order::ROW_MAJOR].map(|order| digits::in_order(order, tile));
+        let in_run = packing.run().ilog2() as usize;
+        let in_vector = (ThreadMapPlan::MAX_ACCESS_BITS / packing.loaded().bits()).ilog2() as usize;
+        let in_access = if from == to { in_vector.min(in_run) } else { in_vector };
+        let mut held = from[..in_access].to_vec();
+        held.extend(without(&to[..in_run], &held));
+
+        let mut threads = without(&from, &held)[..READING_DIGITS].to_vec();
+        threads.extend(&without(&without(&to, &held), &threads)[..WRITING_DIGITS]);
+        threads.extend(without(&without(&from, &held), &threads));
+        let spare = ((THREAD_BITS / scheme.element.bits()).ilog2() as usize).saturating_sub(held.len());
+        held.extend(threads.split_off(threads.len() - spare));
+
+        let own: Vec<_> = to.iter().copied().filter(|digit| held.contains(digit)).collect();
+        let (along, across) = own.split_at(own.iter().filter(|[line, _]| *line == 0).count());
+        let index_of = |digit: &Digit| (2, 1 << held.iter().take_while(|other| *other != digit).count());
+        let indices = |digits: &[Digit]| Layout::new(&digits.iter().map(index_of).collect::<Vec<_>>());
+        let lines = |digits: &[Digit]| digits::places(digits.to_vec()).map(|places| places.axes[0]);
+        Ok(Self {
+            packing,
+            tile,
+            load: digits::thread_map(source, tile, &threads, &held, in_access)?,
+            held: Layout::nest(&[indices(along)?, indices(across)?])?,
+            first_line: lines(&threads)?,
+            line_steps: lines(across)?,
+            depth_lanes: (0..LANE_DIGITS).filter(|&digit| threads[digit][0] == 0).map(|digit| 1 << digit).sum(),
+            store: store(scheme, tile, &threads, own.split_at(in_run))?,
+        })
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.load.threads.count()
+    }
+
+    /// How many blocks a multiprocessor should have registers for.
+    pub(crate) fn resident_blocks(&self) -> usize {
+        if self.load.elements() * self.packing.scheme.element.bits() > THREAD_BITS { 4 } else { 768 / self.threads() }
+    }
+}
+
+/// The map that puts each of a thread's runs where the scheme's layouts say.
+fn store(
+    scheme: Scheme,
+    tile: [usize; 2],
+    threads: &[Digit],
+    (run, runs): (&[Digit], &[Digit]),
+) -> Result<MapPlan, Violation> {
+    let (lines, places) = (scheme.packed_lines(tile[0]), scheme.packed_places(tile[1]));
+    let packed = |&[line, k]: &Digit| [lines.offset_at(&[line, 0]), places.offset_at(&[k, 0])];
+    let low = scheme.is_split.then(|| [0, places.offset_at(&[0, 1])]);
+    let imaginary = (scheme.products == Products::Stacked).then(|| [lines.offset_at(&[0, 1]), 0]);
+    let held: Vec<_> = run.iter().map(packed).chain(low).chain(imaginary).chain(runs.iter().map(packed)).collect();
+    let threads: Vec<_> = threads.iter().map(packed).collect();
+    let map = digits::thread_map(Order::ROW_MAJOR, [lines.cosize(), places.cosize()], &threads, &held, run.len())?;
+    Ok(MapPlan { steps: 1 << runs.len(), ..MapPlan::of(map) })
+}

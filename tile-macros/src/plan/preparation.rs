@@ -1,0 +1,51 @@
+//! What runs on a `Gemm`'s factors before its candidates do.
+
+use tile_core::__private::{Format, Order, Scheme};
+use tile_core::Violation;
+
+use super::convert::ConvertPlan;
+use super::pack::{PackPlan, Packing};
+
+#[allow(clippy::large_enum_variant)]
+pub(crate) enum Preparation {
+    /// The candidates read the factors where they lie.
+    None,
+    /// The copy that aligns a factor, where that pays.
+    Repack(ConvertPlan),
+    /// For A and for B, the kernel that packs it, if it needs one, and whether that conjugates.
+    Pack(Scheme, [Option<(PackPlan, bool)>; 2]),
+}
+
+impl Preparation {
+    /// Each pair is for A and B.
+    pub(crate) fn new(
+        scheme: Scheme,
+        orders: [Order; 2],
+        planar: [bool; 2],
+        conjugate: [bool; 2],
+    ) -> Result<Self, Violation> {
+        let [a, b] = [0, 1].map(|factor| {
+            // The candidates conjugate what is only interleaved.
+            let conjugates = conjugate[factor] && scheme.is_packed();
+            let packing = Packing::of(scheme, factor, orders[factor], planar[factor]);
+            packing.map(|packing| PackPlan::new(packing).map(|plan| (plan, conjugates))).transpose()
+        });
+        Ok(match [a?, b?] {
+            [None, None] if scheme.format == Format::F64 => Self::None,
+            [None, None] => Self::Repack(ConvertPlan::repack(scheme.element)?),
+            kernels => Self::Pack(scheme, kernels),
+        })
+    }
+
+    /// Each kernel that packs.
+    pub(crate) fn packs(&self) -> impl Iterator<Item = &PackPlan> {
+        let kernels = if let Self::Pack(_, kernels) = self { kernels.as_slice() } else { &[] };
+        kernels.iter().flatten().map(|(plan, _)| plan)
+    }
+
+    /// Whether A (0) or B (1) is given as two planes.
+    pub(crate) fn is_planar(&self, factor: usize) -> bool {
+        let Self::Pack(_, kernels) = self else { return false };
+        kernels[factor].as_ref().is_some_and(|(plan, _)| plan.packing.is_planar)
+    }
+}
