@@ -87,6 +87,15 @@ impl Scheme {
         }
     }
 
+    /// The planes of sums that the operators add to.
+    pub const fn planes(self) -> usize {
+        match self.products {
+            Products::Real | Products::Stacked => 1,
+            Products::Four => 2,
+            Products::Gaussian => 3,
+        }
+    }
+
     /// How many rows of the multiplied matrices stand for one of A, and how many columns for one of B.
     pub const fn expansion(self) -> usize {
         if matches!(self.products, Products::Stacked) { 2 } else { 1 }

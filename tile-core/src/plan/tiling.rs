@@ -1,15 +1,21 @@
 //! How a product is cut up among blocks, warps and instructions, and whether that fits a GPU.
 
-use super::Places;
+use super::{FragmentPlan, Places, Products, Scheme};
 use crate::architecture::Capabilities;
 use crate::operator::{Instruction, Operand, Operator};
 use crate::violation::{attempt, proven, require};
-use crate::{Architecture, Violation};
+use crate::{Architecture, Layout, Violation};
 
 /// What a thread needs for addresses and counters, beside its fragments.
 const BOOKKEEPING_REGISTERS: usize = 40;
 /// Registers are granted in multiples of this.
 const REGISTER_GRAIN: usize = 8;
+
+/// The parts of A and of B, 0 for high and 1 for low, whose products make a split one. Low times low is too small to
+/// matter.
+const SPLIT_TERMS: [[usize; 2]; 3] = [[1, 0], [0, 1], [0, 0]];
+/// On an H100, a sum of this many operators has a third of the error of cuBLAS's f32 product at K = 4096.
+const TERMS_PER_INTERVAL: usize = 48;
 
 /// The shapes of one GEMM kernel, each `[m, n, k]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +24,8 @@ pub struct Tiling {
     pub threadblock: [usize; 3],
     /// The share of the threads that issue an operator together: a warp, or four of them for `wgmma`.
     pub warp: [usize; 3],
+    /// What is multiplied.
+    pub scheme: Scheme,
     /// The instruction.
     pub operator: Operator,
     /// The blocks, along m and n, that share their loads.
@@ -118,16 +126,69 @@ impl Tiling {
 
     /// The registers in which a thread holds its sums.
     pub const fn accumulator_registers(&self) -> usize {
-        self.operators()[0] * self.operators()[1] * self.operator.registers(Operand::C)
+        self.scheme.planes() * self.operators()[0] * self.operators()[1] * self.operator.registers(Operand::C)
+    }
+
+    /// The registers of the totals that those come to.
+    pub const fn total_registers(&self) -> usize {
+        self.accumulator_registers() / self.scheme.expansion()
+    }
+
+    /// How many operators along k a warp issues in a stage.
+    pub const fn terms(&self) -> usize {
+        if self.scheme.is_split { self.operators()[2] / 2 * SPLIT_TERMS.len() } else { self.operators()[2] }
+    }
+
+    /// The steps of k, in A and in B, that a term multiplies.
+    pub const fn term(&self, term: usize) -> [usize; 2] {
+        if !self.scheme.is_split {
+            return [term; 2];
+        }
+        let (places, depth) = (self.scheme.packed_places(self.warp[2] / 2), self.operator.shape()[2]);
+        let (k, [a, b]) = (term / SPLIT_TERMS.len() * depth, SPLIT_TERMS[term % SPLIT_TERMS.len()]);
+        [places.offset_at(&[k, a]) / depth, places.offset_at(&[k, b]) / depth]
+    }
+
+    /// The stages after which the sums are added to the totals, if they are before the end.
+    pub const fn interval(&self) -> Option<usize> {
+        if self.scheme.is_split { Some(TERMS_PER_INTERVAL.div_ceil(self.terms())) } else { None }
+    }
+
+    /// Under a stacked scheme: the slot of each product of two real parts, and how much further on lie the products
+    /// with the imaginary part of A and of B, which is a stack further down or across.
+    pub const fn stacked_slots(&self) -> (Layout, [usize; 2]) {
+        let (pair, tile) = (FragmentPlan::ELEMENTS_PER_ACCESS, 2 * FragmentPlan::ELEMENTS_PER_ACCESS);
+        (proven(Layout::new(&[(pair, 1), (self.accumulator_registers() / (2 * tile), 2 * tile)])), [pair, tile])
+    }
+
+    /// Proves that a warp's share holds all the parts of each element that it has any part of.
+    pub const fn check_whole_elements(&self) -> Result<(), Violation> {
+        let (width, depth) = (self.scheme.expansion() * Scheme::STACK, 2 * self.scheme.split_depth());
+        require!(
+            !matches!(self.scheme.products, Products::Stacked) || self.warp[1].is_multiple_of(width),
+            "warp_shape",
+            "a warp's n = {} would part real columns from their imaginary ones; use a multiple of {}",
+            self.warp[1],
+            width
+        );
+        require!(
+            !self.scheme.is_split || self.warp[2].is_multiple_of(depth),
+            "warp_shape",
+            "a warp's k = {} would part the high parts of a split from the low ones; use a multiple of {}",
+            self.warp[2],
+            depth
+        );
+        Ok(())
     }
 
     /// The registers that a multiplying thread needs. `mma.sync` also holds the fragments of two steps.
     pub const fn needed_registers(&self) -> usize {
         let ([m, n, _], operator) = (self.operators(), self.operator);
         let fragments = m * operator.registers(Operand::A) + n * operator.registers(Operand::B);
-        self.accumulator_registers()
-            + BOOKKEEPING_REGISTERS
-            + if self.is_warp_specialised() { 0 } else { 2 * fragments }
+        let parts = self.scheme.stored().bits() / self.operator.format().element().bits();
+        let fragments = if self.is_warp_specialised() { 0 } else { 2 * parts * fragments };
+        let totals = if self.scheme.is_split { self.total_registers() } else { 0 };
+        self.accumulator_registers() + totals + fragments + BOOKKEEPING_REGISTERS
     }
 
     /// The registers of a multiplying thread and, if it gives some of its own up for them, of a loading one.
@@ -226,7 +287,7 @@ impl Tiling {
     /// Where B starts in a stage, and the size of a stage. Each tile starts in phase with the widest swizzle.
     pub const fn stage_parts(&self) -> [usize; 2] {
         const SWIZZLE_PERIOD_BYTES: usize = 1024;
-        let ([m, n, k], bits) = (self.threadblock, self.operator.format().element().bits());
+        let ([m, n, k], bits) = (self.threadblock, self.scheme.stored().bits());
         let a = (m * k * bits / 8).next_multiple_of(SWIZZLE_PERIOD_BYTES);
         [a, a + (n * k * bits / 8).next_multiple_of(SWIZZLE_PERIOD_BYTES)]
     }

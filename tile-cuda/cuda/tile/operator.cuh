@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tile/fragment_iterator.cuh"
+#include "tile/real_products.cuh"
 
 namespace tile::detail {
 
@@ -39,24 +40,10 @@ private:
 
     static TILE_DEVICE void multiply_step(
         AccumulatorTile& sums, const Vector<T, A_STEP>& a, const Vector<T, B_STEP>& b) {
-        if constexpr (Fragments::PLANES == 1) {
-            issue_all(sums.words, a, b);
-        } else {
-            const auto first = sums.words, second = first + Fragments::IMAGINARY_INDEX;
-            const auto re = [](T z) { return z.re; };
-            const auto im = [](T z) { return z.im; };
-            if constexpr (Fragments::PLANES == 2) {
-                issue_all(first, each(a, re), each(b, re));
-                issue_all(second, each(a, re), each(b, im));
-                issue_all(first, each(a, [](T z) { return negated(z.im); }), each(b, im));
-                issue_all(second, each(a, im), each(b, re));
-            } else {
-                const auto sum = [](T z) { return z.re + z.im; };
-                issue_all(first, each(a, sum), each(b, re));
-                issue_all(second, each(a, re), each(b, [](T z) { return z.im - z.re; }));
-                issue_all(second + Fragments::IMAGINARY_INDEX, each(a, im), each(b, sum));
-            }
-        }
+        each_real_product<Fragments::PLANES, Part>(
+            a, b, [&](int plane, const Vector<Part, A_STEP>& a_parts, const Vector<Part, B_STEP>& b_parts) {
+                issue_all(sums.words + plane * (AccumulatorTile::LENGTH / Fragments::PLANES), a_parts, b_parts);
+            });
     }
 
     static TILE_DEVICE void issue_all(
@@ -67,23 +54,6 @@ private:
         for (int tile = 0; tile < Plan::OPERATORS_M * Plan::OPERATORS_N; ++tile) {
             Plan::issue(plane + Plan::tile_slot(tile), a_registers.words + tile % Plan::OPERATORS_M * Plan::A_REGISTERS,
                         b_registers.words + tile / Plan::OPERATORS_M * Plan::B_REGISTERS);
-        }
-    }
-
-    template <int LENGTH, class Function>
-    static TILE_DEVICE Vector<Part, LENGTH> each(const Vector<T, LENGTH>& values, Function function) {
-        Vector<Part, LENGTH> parts{};
-        TILE_UNROLL
-        for (int index = 0; index < LENGTH; ++index) parts.set(index, function(values.get(index)));
-        return parts;
-    }
-
-    static TILE_DEVICE Part negated(Part part) {
-        if constexpr (BITS<Part> == 16) {
-            part.bits ^= 0x8000;
-            return part;
-        } else {
-            return -part;
         }
     }
 };

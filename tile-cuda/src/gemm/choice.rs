@@ -2,10 +2,11 @@
 
 use super::problem::Problem;
 use super::{Loads, Route};
+use crate::ElementType;
 
 // The rates are an H100's, for a cycle. They were fitted to the times of every route on 31 shapes.
 
-/// A multiprocessor's multiply-adds.
+/// A multiprocessor's multiply-adds of 16-bit elements.
 const WGMMA_RATE: f64 = 2048.0;
 const MMA_RATE: f64 = 1100.0;
 /// The bytes that a multiprocessor loads.
@@ -38,10 +39,17 @@ fn cycles(problem: &Problem, route: &Route) -> f64 {
     let (candidate, [rows, columns, depth]) = (&route.candidate, problem.shape());
     let ([m, n, k], tiles) = (candidate.tile, problem.tile_count(candidate));
     let bytes = |lines: usize, length: usize| lines as f64 * problem.bytes(length as i64) as f64;
+    let slowdown = match problem.input {
+        ElementType::F32 => 2.0,
+        ElementType::F64 => 8.0,
+        ElementType::ComplexF64 => 32.0,
+        _ => 1.0,
+    };
+    let work = (m * n * k) as f64 * slowdown;
     let (multiplying, loading) = match candidate.loads {
         // The TMA takes as long to fill a line outside the matrix as to load one.
-        Loads::Boxes(_) => ((m * n * k) as f64 / WGMMA_RATE, bytes(m + n, k) / TMA_RATE),
-        _ => ((m * n * k) as f64 / MMA_RATE, bytes(m.min(rows) + n.min(columns), k) / COPY_RATE),
+        Loads::Boxes(_) => (work / WGMMA_RATE, bytes(m + n, k) / TMA_RATE),
+        _ => (work / MMA_RATE, bytes(m.min(rows) + n.min(columns), k) / COPY_RATE),
     };
     let waves = tiles.div_ceil(route.side_by_side) as f64;
     let summing = problem.tiles(candidate)[2].div_ceil(route.splits) as f64 * multiplying.hypot(loading);

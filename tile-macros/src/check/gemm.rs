@@ -1,44 +1,72 @@
 //! The checks of a `Gemm`: its fields, then each tiling's shapes, then every layout of every candidate.
 
-use tile_core::__private::{Format, Instruction, Operator, SharedTilePlan, ThreadMapPlan, Tiling};
+use tile_core::__private::{Format, Instruction, Operator, Scheme, SharedTilePlan, ThreadMapPlan, Tiling};
 use tile_core::{ElementType, Violation};
 
 use super::Fault;
-use crate::plan::function::is_real;
-use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, OperandPlan};
+use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, METHODS, OperandPlan};
 use crate::report::listed;
 
-const INPUTS: &[ElementType] = &[ElementType::F16, ElementType::Bf16];
-
-/// The faults that need no planning to find. Without any, the format that A and B are multiplied in.
-pub(crate) fn request(request: &GemmRequest) -> Result<Format, Vec<Fault>> {
-    let mut faults = Vec::new();
-    let outputs: Vec<_> = ElementType::ALL.iter().copied().filter(|&element| is_real(element)).collect();
-    for (field, (element, order), allowed) in
-        [("a", request.a, INPUTS), ("b", request.b, INPUTS), ("d", request.d, &outputs)]
+/// The faults that need no planning to find. Without any, how A and B are multiplied.
+pub(crate) fn request(request: &GemmRequest) -> Result<Scheme, Vec<Fault>> {
+    let mut faults = matrices(request);
+    faults.extend(request.stages.and_then(|stages| Tiling::check_stages(stages).err()).map(Fault::from));
+    faults.extend(request.epilogue.check_output().err().map(|message| Fault::new("d", message)));
+    let element = request.a.0;
+    let Some(scheme) = Scheme::new(element, request.method) else {
+        faults.extend(is_factor(element).then(|| Fault::new("method", no_such_method(element))));
+        return Err(faults);
+    };
+    faults.extend(given_shapes(request, scheme.format).into_iter().map(Fault::from));
+    if request.cluster_shape.is_some_and(|shape| shape != [1, 1]) && scheme.format.deepest(Instruction::Wgmma).is_none()
     {
-        if !allowed.contains(&element) {
-            let names: Vec<_> = allowed.iter().map(|element| element.name()).collect();
-            faults.push(Fault::new(
-                field,
-                format!("`{field}` of a Gemm cannot hold {element}; use {}", listed(&names, "or")),
-            ));
+        faults.push(Fault::new("cluster_shape", format!("clusters need wgmma, which has no {element}; leave it out")));
+    }
+    if faults.is_empty() { Ok(scheme) } else { Err(faults) }
+}
+
+fn is_factor(element: ElementType) -> bool {
+    Scheme::new(element, None).is_some()
+}
+
+fn matrices(request: &GemmRequest) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    let is_output: fn(ElementType) -> bool = |element| element.bits() >= 8;
+    for (field, (element, order), allows) in
+        [("a", request.a, is_factor as fn(_) -> _), ("b", request.b, is_factor), ("d", request.d, is_output)]
+    {
+        let mut refuse = |why: String| faults.push(Fault::new(field, format!("`{field}` of a Gemm cannot {why}")));
+        if !allows(element) {
+            let names: Vec<_> =
+                ElementType::ALL.iter().filter(|other| allows(**other)).map(|other| other.name()).collect();
+            refuse(format!("hold {element}; use {}", listed(&names, "or")));
         }
         if order.interleave != 1 {
-            faults.push(Fault::new(
-                field,
-                format!("`{field}` of a Gemm cannot be interleaved; use `RowMajor` or `ColumnMajor`"),
-            ));
+            refuse("be interleaved; use `RowMajor` or `ColumnMajor`".to_owned());
         }
     }
     let (a, b) = (request.a.0, request.b.0);
-    if a != b && INPUTS.contains(&a) && INPUTS.contains(&b) {
+    if a != b && is_factor(a) && is_factor(b) {
         faults.push(Fault::new("b", format!("no operator multiplies {a} by {b}; give `a` and `b` the same element")));
     }
-    faults.extend(request.stages.and_then(|stages| Tiling::check_stages(stages).err()).map(Fault::from));
-    let Some(format) = Format::of(a).filter(|_| INPUTS.contains(&a)) else { return Err(faults) };
-    faults.extend(given_shapes(request, format).into_iter().map(Fault::from));
-    if faults.is_empty() { Ok(format) } else { Err(faults) }
+    for (side, (name, element)) in [("a", a), ("b", b)].into_iter().enumerate() {
+        let real = format!("`{name}` holds {element}, which has no imaginary part");
+        if element.complex_part().is_none() && request.planar[side] {
+            faults.push(Fault::new(name, format!("{real} to make a second plane; use `Matrix`, or a complex element")));
+        }
+        if element.complex_part().is_none() && request.conjugate[side] {
+            faults.push(Fault::new("conjugate", format!("{real} to conjugate; take it out of the list")));
+        }
+    }
+    faults
+}
+
+fn no_such_method(element: ElementType) -> String {
+    let offered = METHODS.iter().filter(|(_, method)| Scheme::new(element, Some(*method)).is_some());
+    match offered.map(|(name, _)| *name).collect::<Vec<_>>().as_slice() {
+        [] => format!("{element} is multiplied in only one way; leave `method` out"),
+        names => format!("{element} has no such method; use {}, or leave `method` out", listed(names, "or")),
+    }
 }
 
 fn given_shapes(request: &GemmRequest, format: Format) -> Vec<Violation> {
@@ -64,7 +92,7 @@ fn given_shapes(request: &GemmRequest, format: Format) -> Vec<Violation> {
 pub(crate) fn shapes(tiling: &Tiling) -> Result<(), Vec<Fault>> {
     let undivided: Vec<_> = (0..3).filter_map(|axis| tiling.check_divides(axis).err()).map(Fault::from).collect();
     if undivided.is_empty() {
-        tiling.check_threads().map_err(|violation| vec![violation.into()])
+        tiling.check_whole_elements().and(tiling.check_threads()).map_err(|violation| vec![violation.into()])
     } else {
         Err(undivided)
     }
@@ -79,7 +107,7 @@ fn candidate(candidate: &Candidate) -> Result<(), Violation> {
     operand(&candidate.b)?;
     let (epilogue, tiling) = (&candidate.epilogue, candidate.tiling());
     let chunk = epilogue.output.order.orient(epilogue.output.gather.shape);
-    let block = [tiling.threadblock[0], tiling.threadblock[1]];
+    let block = [0, 1].map(|axis| tiling.threadblock[axis] / tiling.scheme.expansion());
     epilogue.chunks.then(&epilogue.warps)?.check_covers(chunk, block, "warp_shape")?;
     for passage in epilogue.passages() {
         passage.maps().iter().try_for_each(|map| whole_access(&passage.staging, map))?;
@@ -93,9 +121,9 @@ fn candidate(candidate: &Candidate) -> Result<(), Violation> {
 
 fn operand(OperandPlan { shared, feed, .. }: &OperandPlan) -> Result<(), Violation> {
     match feed {
-        Feed::Threads { copy, fetch } => {
+        Feed::Threads { copy, fetch, .. } => {
             whole_access(shared, copy)?;
-            access(shared, &fetch.lines)
+            access(shared, fetch.map())
         }
         Feed::Hardware { boxes, descriptor, operands, .. } => {
             boxes.check(shared)?;

@@ -4,6 +4,7 @@
 #include "tile/fragment_iterator.cuh"
 #include "tile/gemm/epilogue_inputs.cuh"
 #include "tile/gemm/tile_grid.cuh"
+#include "tile/gemm/totals.cuh"
 
 namespace tile::detail {
 
@@ -27,11 +28,12 @@ public:
     using Results = typename Exit::Values;
     using Parameters = Outcome<typename Results::Element>;
 
-    // The site of `warp` in the block's tile at (row, column).
+    // The site of `warp` in the block's tile at (row, column) of the multiplied matrices.
     static TILE_DEVICE Site site(SharedAddress shared, u32 warp, u32 batch, i64 row, i64 column) {
         const Coordinate origin = Plan::warp_origin(warp);
         const SharedAddress scratch = shared + Plan::SCRATCH_AT + warp * Plan::SCRATCH_BYTES;
-        return {scratch, threadIdx.x % 32, batch, row + origin.row, column + origin.column};
+        return {scratch, threadIdx.x % 32, batch, row / Plan::EXPANSION + origin.row,
+                column / Plan::EXPANSION + origin.column};
     }
 
     TILE_DEVICE Epilogue(const Parameters& outcome, const Site& site) : outcome_(outcome), site_(site) {}
@@ -43,8 +45,8 @@ public:
     TILE_DEVICE void start() { (Input::start(outcome_.inputs, site_), ...); }
 
     // Gives each chunk's results to `take(results, chunk)`.
-    template <class Sums, class Take>
-    TILE_DEVICE void compute(const Sums& sums, Take take) const {
+    template <class Take>
+    TILE_DEVICE void compute(const Totals<Plan>& totals, Take take) const {
         if constexpr (sizeof...(Input) > 0) {
             // A lane may still be reading the previous tile's inputs.
             __syncwarp();
@@ -53,7 +55,12 @@ public:
         }
         TILE_UNROLL
         for (int chunk = 0; chunk < Plan::CHUNKS; ++chunk) {
-            take(apply(sums.template part<Results::LENGTH>(chunk), Input::values(outcome_.inputs, site_, chunk)...), chunk);
+            typename Fragments::AccumulatorTile sums;
+            TILE_UNROLL
+            for (int plane = 0; plane < Fragments::PLANES; ++plane) {
+                sums.set_part(plane, totals.template part<Results::LENGTH>(plane * Plan::CHUNKS + chunk));
+            }
+            take(apply(sums, Input::values(outcome_.inputs, site_, chunk)...), chunk);
         }
     }
 
@@ -65,9 +72,8 @@ public:
         Exit(outcome.d, site).template store<Plan::CHUNKS>(results, 0);
     }
 
-    template <class Sums>
-    TILE_DEVICE void compute_and_store(const Sums& sums) const {
-        compute(sums, [&](const Results& results, int chunk) { store(outcome_, site_, results, chunk); });
+    TILE_DEVICE void compute_and_store(const Totals<Plan>& totals) const {
+        compute(totals, [&](const Results& results, int chunk) { store(outcome_, site_, results, chunk); });
     }
 
 private:

@@ -4,6 +4,7 @@
 
 #include "tile/gemm/epilogue.cuh"
 #include "tile/gemm/partial_sums.cuh"
+#include "tile/real_products.cuh"
 
 namespace tile::detail {
 
@@ -87,11 +88,13 @@ template <class Plan>
 struct WarpMultiplier {
     using Operator = typename Plan::Operator;
     using Input = typename Plan::SharedA::Element;
-    static constexpr int STEPS = Plan::OPERATORS_K, PER_REGISTER = 32 / BITS<Input>;
+    using Part = typename Plan::Part;
+    static constexpr int TERMS = Plan::TERMS;
+    static constexpr int A_LENGTH = Plan::OPERATORS_M * Plan::A_VALUES, B_LENGTH = Plan::OPERATORS_N * Plan::B_VALUES;
 
-    Vector<typename Operator::Sum, Plan::OPERATORS_M * Plan::OPERATORS_N * Operator::C_VALUES> sums{};
-    Vector<Input, Plan::OPERATORS_M * Operator::A_REGISTERS * PER_REGISTER> next_a;
-    Vector<Input, Plan::OPERATORS_N * Operator::B_REGISTERS * PER_REGISTER> next_b;
+    Sums<Plan> sums{};
+    Vector<Input, A_LENGTH> next_a;
+    Vector<Input, B_LENGTH> next_b;
     u32 stage_at = 0;
 
     TILE_DEVICE void await_stage() const {
@@ -100,40 +103,67 @@ struct WarpMultiplier {
         __syncthreads();
     }
 
-    TILE_DEVICE void fetch(int step) {
+    TILE_DEVICE void fetch(int term) {
         const typename Plan::SharedA a(shared_memory() + stage_at);
         const typename Plan::SharedB b(shared_memory() + stage_at + Plan::B_AT);
-        next_a = a.template load_matrices<typename Plan::FetchA>(threadIdx.x, step);
-        next_b = b.template load_matrices<typename Plan::FetchB>(threadIdx.x, step);
+        next_a = fragments<typename Plan::FetchA, A_LENGTH, Plan::CONJUGATES_A>(a, Plan::step_of_a(term));
+        next_b = fragments<typename Plan::FetchB, B_LENGTH, Plan::CONJUGATES_B>(b, Plan::step_of_b(term));
+    }
+
+    template <class Fetch, int LENGTH, bool CONJUGATES, class Shared>
+    static TILE_DEVICE Vector<Input, LENGTH> fragments(const Shared& tile, int step) {
+        if constexpr (BITS<Input> <= 32) {
+            return tile.template load_matrices<Fetch>(threadIdx.x, step);
+        } else {
+            Vector<Input, LENGTH> values;
+            TILE_UNROLL
+            for (int index = 0; index < LENGTH; ++index) {
+                const SharedAddress address = tile.template address<Fetch>(threadIdx.x, step * LENGTH + index);
+                values.set_part(index, load_shared<Vector<Input, 1>>(address));
+                if constexpr (CONJUGATES) values.words[index].im = -values.words[index].im;
+            }
+            return values;
+        }
+    }
+
+    TILE_DEVICE void issue(int plane, const Vector<Part, A_LENGTH>& a, const Vector<Part, B_LENGTH>& b) {
+        using Register = typename Choose<SAME<Part, f64>, f64, u32>::Type;
+        const auto a_registers = bit_cast<Vector<Register, Plan::OPERATORS_M * Operator::A_REGISTERS>>(a);
+        const auto b_registers = bit_cast<Vector<Register, Plan::OPERATORS_N * Operator::B_REGISTERS>>(b);
+        TILE_UNROLL
+        for (int m = 0; m < Plan::OPERATORS_M; ++m) {
+            TILE_UNROLL
+            for (int across = 0; across < Plan::OPERATORS_N; ++across) {
+                // Turning round at each row's end reuses a fragment of B while it is still in the operand cache.
+                const int n = m % 2 == 0 ? across : Plan::OPERATORS_N - 1 - across;
+                const int tile = (plane * Plan::OPERATORS_M + m) * Plan::OPERATORS_N + n;
+                Operator::issue(sums.words + tile * Operator::C_VALUES, a_registers.words + m * Operator::A_REGISTERS,
+                                b_registers.words + n * Operator::B_REGISTERS);
+            }
+        }
     }
 
     // Multiplies one stage, and refills the one before it. Bounds cost more instructions than the copies themselves,
     // so only copies that need none are spread among the multiplies.
     TILE_DEVICE void multiply(Copier<Plan>& copier, bool is_inside) {
-        constexpr int PARTS = STEPS > 1 ? STEPS - 1 : 1;
+        constexpr int PARTS = TERMS > 1 ? TERMS - 1 : 1;
         if (!is_inside) copier.copy();
         TILE_UNROLL
-        for (int step = 0; step < STEPS; ++step) {
+        for (int term = 0; term < TERMS; ++term) {
             const auto a = next_a;
             const auto b = next_b;
-            if (step < STEPS - 1) fetch(step + 1);
-            if (step < PARTS && is_inside) copier.copy_inside(step, PARTS);
-            if (step == STEPS - 1) {
+            if (term < TERMS - 1) fetch(term + 1);
+            if (term < PARTS && is_inside) copier.copy_inside(term, PARTS);
+            if (term == TERMS - 1) {
                 copier.end_stage();
                 await_stage();
                 stage_at = next_stage<Plan>(stage_at);
                 fetch(0);
             }
-            TILE_UNROLL
-            for (int m = 0; m < Plan::OPERATORS_M; ++m) {
-                TILE_UNROLL
-                for (int across = 0; across < Plan::OPERATORS_N; ++across) {
-                    // Turning round at each row's end reuses a fragment of B while it is still in the operand cache.
-                    const int n = m % 2 == 0 ? across : Plan::OPERATORS_N - 1 - across;
-                    Operator::issue(sums.words + (m * Plan::OPERATORS_N + n) * Operator::C_VALUES,
-                                    a.words + m * Operator::A_REGISTERS, b.words + n * Operator::B_REGISTERS);
-                }
-            }
+            each_real_product<Plan::PLANES, Part>(
+                a, b, [&](int plane, const Vector<Part, A_LENGTH>& a_parts, const Vector<Part, B_LENGTH>& b_parts) {
+                    issue(plane, a_parts, b_parts);
+                });
         }
     }
 };
@@ -157,9 +187,16 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     multiplier.fetch(0);
 
     const bool is_whole =
-        Plan::ALIGNED && row + Plan::TILE_M <= outcome.d.rows && column + Plan::TILE_N <= outcome.d.columns;
-    TILE_NO_UNROLL
-    for (u32 left = outcome.grid.depth; left > 0; --left) multiplier.multiply(copier, is_whole && left > Plan::STAGES);
+        Plan::ALIGNED && row + Plan::TILE_M <= parameters.a.rows && column + Plan::TILE_N <= parameters.b.columns;
+    Totals<Plan> totals{};
+    u32 left = outcome.grid.depth;
+    do {
+        const u32 after = Plan::INTERVAL > 0 && left > Plan::INTERVAL ? left - Plan::INTERVAL : 0;
+        TILE_NO_UNROLL
+        for (; left > after; --left) multiplier.multiply(copier, is_whole && left > Plan::STAGES);
+        add_to_totals<Plan>(totals, multiplier.sums);
+        multiplier.sums = {};
+    } while (Plan::INTERVAL > 0 && left > 0);
 
     // The epilogue's memory takes the place of the stages.
     wait_for_copies<0>();
@@ -167,17 +204,17 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     const u32 warp = threadIdx.x / 32;
     if constexpr (Plan::WARPS_K > 1) {
         constexpr u32 OWNERS = Plan::THREADS / 32 / Plan::WARPS_K;
-        leave_partial_sums<Plan>(shared_memory(), warp % OWNERS * Plan::WARPS_K + warp / OWNERS, multiplier.sums,
+        leave_partial_sums<Plan>(shared_memory(), warp % OWNERS * Plan::WARPS_K + warp / OWNERS, totals,
                                  [](SharedAddress address, PartialRun<Plan> run) { store_shared(address, run); });
         __syncthreads();
         if (warp >= OWNERS) return;
-        add_partial_sums<Plan>(multiplier.sums, shared_memory(), warp * Plan::WARPS_K, Plan::WARPS_K);
+        add_partial_sums<Plan>(totals, shared_memory(), warp * Plan::WARPS_K, Plan::WARPS_K);
     }
     typename Plan::Epilogue epilogue(outcome, Plan::Epilogue::site(shared_memory(), warp, tile.batch, row, column));
     TILE_UNROLL
     for (int chunk = 0; Plan::PREFETCHES_MATRICES && chunk < Plan::CHUNKS; ++chunk) epilogue.prefetch(chunk);
     epilogue.start();
-    epilogue.compute_and_store(multiplier.sums);
+    epilogue.compute_and_store(totals);
 }
 
 }  // namespace tile::detail

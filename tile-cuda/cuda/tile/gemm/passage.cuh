@@ -125,7 +125,7 @@ private:
     // instruction cache's way, and its small groups overlap their latencies.
     template <class Read, class Write>
     static TILE_DEVICE void each_single(Read read, Write write) {
-        constexpr int GROUP = 4;
+        constexpr int GROUP = Singles::ACCESSES < 4 ? Singles::ACCESSES : 4;
         TILE_NO_UNROLL
         for (int first = 0; first < Singles::ACCESSES; first += GROUP) {
             Single values[GROUP];

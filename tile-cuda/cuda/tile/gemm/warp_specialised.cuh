@@ -158,7 +158,7 @@ struct Multiplier {
 
     Ring<Plan> ring;
     u32 warp;
-    Vector<typename Operator::Sum, Plan::OPERATORS_M * Plan::OPERATORS_N * Operator::C_VALUES> sums{};
+    Sums<Plan> sums{};
     SharedAddress in_use = 0;
 
     // Starts on the next stage, which replaces the sums if it `is_first`.
@@ -166,15 +166,15 @@ struct Multiplier {
         barrier_wait(ring.full(), ring.parity);
         wgmma_fence();
         TILE_UNROLL
-        for (int step = 0; step < Plan::OPERATORS_K; ++step) {
+        for (int term = 0; term < Plan::TERMS; ++term) {
             TILE_UNROLL
             for (int index = 0; index < Plan::OPERATORS_M * Plan::OPERATORS_N; ++index) {
-                const int a = step * Plan::OPERATORS_M + index / Plan::OPERATORS_N;
-                const int b = step * Plan::OPERATORS_N + index % Plan::OPERATORS_N;
+                const int a = Plan::step_of_a(term) * Plan::OPERATORS_M + index / Plan::OPERATORS_N;
+                const int b = Plan::step_of_b(term) * Plan::OPERATORS_N + index % Plan::OPERATORS_N;
                 Operator::issue(sums.words + index * Operator::C_VALUES,
                                 describe<typename Plan::OperandsA, typename Plan::SharedA>(ring.a(), warp / 4, a),
                                 describe<typename Plan::OperandsB, typename Plan::SharedB>(ring.b(), warp / 4, b),
-                                !is_first || step > 0);
+                                !is_first || term > 0);
             }
         }
         wgmma_commit();
@@ -201,16 +201,16 @@ struct Multiplier {
     }
 
     // Under a split of K, the teams take turns to own a warp's share of D. True in the owner, which has the whole sums.
-    TILE_DEVICE bool gather_sums() {
+    TILE_DEVICE bool gather(Totals<Plan>& totals) const {
         // The slots take the place of the stages, which every block must have finished with.
         cluster_meet();
         const u32 team = Team<Plan>::number(), teams = Team<Plan>::count();
         const u32 owner = warp & (teams - 1), first = warp - owner;
-        leave_partial_sums<Plan>(ring.shared, first + team, sums, [&](SharedAddress address, PartialRun<Plan> run) {
+        leave_partial_sums<Plan>(ring.shared, first + team, totals, [&](SharedAddress address, PartialRun<Plan> run) {
             store_to_peer(address, Team<Plan>::rank(owner, Team<Plan>::member()), run);
         });
         cluster_sync();
-        if (owner == team) add_partial_sums<Plan>(sums, ring.shared, first, teams);
+        if (owner == team) add_partial_sums<Plan>(totals, ring.shared, first, teams);
         return owner == team;
     }
 };
@@ -256,17 +256,31 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring
             }
         }
         epilogue.start();
+        Totals<Plan> totals{};
+        if constexpr (Plan::INTERVAL > 0) {
+            static_assert(ERRANDS == 0);
+            // The warpgroups pause at different stages, so that one keeps the tensor cores busy.
+            TILE_NO_UNROLL
+            for (u32 end = Plan::INTERVAL - warp / 4 % 2 * (Plan::INTERVAL / 2); end < work.stages; end += Plan::INTERVAL) {
+                multiply_until(end);
+                multiplier.finish();
+                add_to_totals<Plan>(totals, multiplier.sums);
+                multiplier.multiply(true);
+                ++stage;
+            }
+        }
         multiply_until(work.stages);
         multiplier.finish();
+        add_to_totals<Plan>(totals, multiplier.sums);
         if constexpr (Plan::SPLITS_K) {
             // Then this is the cluster's only tile.
-            if (Team<Plan>::count() > 1 && !multiplier.gather_sums()) return;
+            if (Team<Plan>::count() > 1 && !multiplier.gather(totals)) return;
         }
         if constexpr (Plan::DEFERS_STORES) {
-            epilogue.compute(multiplier.sums, [&](const Results& computed, int chunk) { results[chunk] = computed; });
+            epilogue.compute(totals, [&](const Results& computed, int chunk) { results[chunk] = computed; });
             is_pending = true;
         } else {
-            epilogue.compute_and_store(multiplier.sums);
+            epilogue.compute_and_store(totals);
         }
     }
     if (is_pending) Epilogue::store_all(outcome, site, results);

@@ -1,6 +1,6 @@
 //! Prints a `Gemm`: for each candidate its parts, a `Plan` that gathers them, and a kernel that runs a schedule on it.
 
-use tile_core::__private::Tiling;
+use tile_core::__private::{Operand, Tiling};
 
 use super::epilogue::epilogue;
 use super::operator::{mma_members, wgmma_members};
@@ -8,7 +8,7 @@ use super::shared_tile::shared_tile;
 use super::thread_map::{matrix_load, thread_map};
 use super::tile_iterator::tile_iterator;
 use super::{Writer, function, layout};
-use crate::plan::gemm::{Candidate, Feed, GemmPlan, OperandPlan};
+use crate::plan::gemm::{Candidate, Feed, Fetch, GemmPlan, OperandPlan};
 
 /// The name of a candidate's kernel. It says what the kernel is to whoever reads a profile.
 pub(crate) fn entry(item: &str, candidate: &Candidate) -> String {
@@ -55,6 +55,8 @@ fn parts(out: &mut Writer, item: &str, candidate: &Candidate) {
         out.constant("STAGES", tiling.stages);
         out.constant("STAGE_BYTES", tiling.stage_bytes());
         out.constant("B_AT", tiling.stage_parts()[0]);
+        terms(out, tiling);
+        totals(out, tiling);
         match tiling.is_warp_specialised() {
             true => warp_specialised(out, candidate),
             false => multistage(out, candidate),
@@ -66,13 +68,45 @@ fn parts(out: &mut Writer, item: &str, candidate: &Candidate) {
             thread_map(out, "PartialMap", &partial.map);
             shared_tile(out, "Partial", &partial.slot, &["PartialMap"]);
         }
-        epilogue(out, &function_name(item), &candidate.epilogue, &candidate.budget);
+        let function = match tiling.scheme.is_scaled {
+            true => format!("tile::detail::Rescaled<{}>", function_name(item)),
+            false => function_name(item),
+        };
+        epilogue(out, &function, &candidate.epilogue, &candidate.budget);
     });
+}
+
+/// The steps of k that each operator of a stage takes from A and from B.
+fn terms(out: &mut Writer, tiling: &Tiling) {
+    out.constant("TERMS", tiling.terms());
+    for (side, name) in ["a", "b"].into_iter().enumerate() {
+        let steps: Vec<_> = (0..tiling.terms()).map(|term| tiling.term(term)[side].to_string()).collect();
+        out.block(format_args!("static TILE_DEVICE int step_of_{name}(int term)"), |out| {
+            out.line(format_args!("constexpr int STEPS[] = {{{}}};\nreturn STEPS[term];", steps.join(", ")));
+        });
+    }
+}
+
+fn totals(out: &mut Writer, tiling: &Tiling) {
+    out.constant("PLANES", tiling.scheme.planes());
+    out.constant("EXPANSION", tiling.scheme.expansion());
+    out.constant("INTERVAL", tiling.interval().unwrap_or(0));
+    if tiling.scheme.expansion() > 1 {
+        let (real, [a, b]) = tiling.stacked_slots();
+        out.layout("stacked_slot", "index", &real);
+        out.constant("IMAGINARY_A", a);
+        out.constant("IMAGINARY_B", b);
+    }
 }
 
 fn multistage(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/multistage.cuh");
     let [input, output] = [candidate.a.shared, candidate.epilogue.output.staging].map(|tile| out.element(tile.element));
+    let operator = candidate.tiling().operator;
+    let part = out.element(operator.format().element());
+    out.line(format_args!("using Part = {part};"));
+    out.constant("A_VALUES", operator.values(Operand::A));
+    out.constant("B_VALUES", operator.values(Operand::B));
     out.constant("WARPS_K", candidate.tiling().warps()[2]);
     out.flag("ALIGNED", candidate.choice.aligned);
     out.line(format_args!("using Parameters = tile::detail::MultistageParameters<{input}, {output}>;"));
@@ -115,11 +149,15 @@ fn operand(out: &mut Writer, name: &str, plan: &OperandPlan) {
     out.blank();
     let shared = format!("Shared{name}");
     match &plan.feed {
-        Feed::Threads { copy, fetch } => {
+        Feed::Threads { copy, fetch, conjugates } => {
             let [copy_name, fetch_name] = ["Copy", "Fetch"].map(|part| format!("{part}{name}"));
             thread_map(out, &copy_name, copy);
             tile_iterator(out, &format!("Load{name}"), (&copy_name, copy), plan.shared.element, plan.order);
-            matrix_load(out, &fetch_name, fetch);
+            match fetch {
+                Fetch::Matrices(load) => matrix_load(out, &fetch_name, load),
+                Fetch::Elements(map) => thread_map(out, &fetch_name, map),
+            }
+            out.flag(&format!("CONJUGATES_{name}"), *conjugates);
             shared_tile(out, &shared, &plan.shared, &[&copy_name, &fetch_name]);
         }
         Feed::Hardware { boxes, sharers, descriptor, operands } => {

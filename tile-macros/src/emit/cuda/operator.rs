@@ -53,9 +53,11 @@ pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {
 pub(crate) fn wgmma_members(out: &mut Writer, operator: Operator, transposed: [bool; 2]) {
     let (input, sum) = (operator.format().ptx(), sum_members(out, operator));
     let [a, b] = transposed.map(u8::from);
+    // Only the 16-bit forms can transpose, and so say whether they do.
+    let transposes = if operator.format().element().bits() == 16 { format!(", {a}, {b}") } else { String::new() };
     out.block("static TILE_DEVICE void issue(Sum* sums, tile::u64 a, tile::u64 b, int accumulate)", |out| {
         let opcode = format!("{}.{sum}.{input}.{input}", shape(operator));
-        out.line(format_args!("TILE_WGMMA(\"{opcode}\", \", 1, 1, {a}, {b}\", sums, a, b, accumulate,"));
+        out.line(format_args!("TILE_WGMMA(\"{opcode}\", \", 1, 1{transposes}\", sums, a, b, accumulate,"));
         out.line(format_args!("    \"{}\",", numbered(3..3 + operator.values(Operand::C))));
         out.line(format_args!("    ({}));", sum_constraints(operator)));
     });

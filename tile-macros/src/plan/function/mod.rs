@@ -17,7 +17,7 @@ use tile_core::ElementType;
 
 pub(crate) use self::builtins::{Builtin, Domain};
 use self::steps::part_of;
-pub(crate) use self::steps::{Constant, Id, Operation, Step, Steps, Type, is_real, widened};
+pub(crate) use self::steps::{Constant, Id, Operation, Step, Steps, Type, widened};
 use super::Reader;
 use crate::parse::Form;
 use crate::report::{Location, Outcome, Report};

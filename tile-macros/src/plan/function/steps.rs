@@ -115,11 +115,6 @@ impl fmt::Display for Type {
     }
 }
 
-/// Whether it is a real number of whole bytes, which is what an epilogue loads and stores.
-pub(crate) fn is_real(element: ElementType) -> bool {
-    element.bits() >= 8 && element.complex_part().is_none()
-}
-
 /// The type of a complex element's parts. A real one is its own part.
 pub(super) fn part_of(element: ElementType) -> ElementType {
     element.complex_part().unwrap_or(element)

@@ -34,7 +34,12 @@ impl Budget {
         };
         let barriers_at = scratch_at + epilogue.warps.count() * epilogue.scratch_bytes;
 
-        let spare = tiling.granted_registers().0.saturating_sub(tiling.needed_registers());
+        // A tile that is summed in intervals takes too long for its epilogue to matter.
+        let spare = if tiling.interval().is_some() {
+            0
+        } else {
+            tiling.granted_registers().0.saturating_sub(tiling.needed_registers())
+        };
         let values = epilogue.chunks.count() * epilogue.fragments.positions.size() * epilogue.fragments.steps.size();
         let mut tiles = epilogue.passages().map(|passage| values * passage.staging.element.bits() / 32);
         let (results, matrices) = (tiles.next().unwrap_or(0), tiles.sum::<usize>());
@@ -80,7 +85,7 @@ impl PartialPlan {
 }
 
 fn slot_bytes(tiling: &Tiling) -> usize {
-    WARP * tiling.accumulator_registers() * size_of::<u32>()
+    WARP * tiling.total_registers() * size_of::<u32>()
 }
 
 /// The most teams that can split K, each block leaving its partial sums in the stages of another.

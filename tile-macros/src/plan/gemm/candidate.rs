@@ -29,10 +29,26 @@ pub(crate) struct OperandPlan {
 #[allow(clippy::large_enum_variant)]
 pub(crate) enum Feed {
     /// Threads copy the tile in, and fetch fragments from it.
-    Threads { copy: ThreadMapPlan, fetch: MatrixLoadPlan },
+    Threads { copy: ThreadMapPlan, fetch: Fetch, conjugates: bool },
     /// The TMA copies it in, and `wgmma` reads it where it lies: `operands` has a warpgroup for a thread, and an
     /// operator for an access.
     Hardware { boxes: BoxPlan, sharers: usize, descriptor: DescriptorPlan, operands: ThreadMapPlan },
+}
+
+/// How a warp's fragments leave a shared tile, by operator tile and then by step of k.
+pub(crate) enum Fetch {
+    Matrices(MatrixLoadPlan),
+    /// An access for each element, which is too wide for `ldmatrix`.
+    Elements(ThreadMapPlan),
+}
+
+impl Fetch {
+    pub(crate) fn map(&self) -> &ThreadMapPlan {
+        match self {
+            Self::Matrices(load) => &load.lines,
+            Self::Elements(map) => map,
+        }
+    }
 }
 
 impl Candidate {
@@ -44,8 +60,8 @@ impl Candidate {
         Ok(Self {
             architectures: vec![architecture],
             choice,
-            a: OperandPlan::new(tiling, Operand::A, request.a)?,
-            b: OperandPlan::new(tiling, Operand::B, request.b)?,
+            a: OperandPlan::new(tiling, Operand::A, request)?,
+            b: OperandPlan::new(tiling, Operand::B, request)?,
             partial: splits_k.then(|| PartialPlan::new(tiling)).transpose()?,
             budget: Budget::new(tiling, &epilogue),
             epilogue,
@@ -57,10 +73,10 @@ impl Candidate {
     }
 }
 
-/// Where each warp's, or warpgroup's, share of the block's tile starts, as `[m, n]`.
-pub(super) fn warp_origins(tiling: &Tiling) -> Result<Places, Violation> {
+/// Where each warp's, or warpgroup's, `share` of the block's tile starts, as `[m, n]`.
+pub(super) fn warp_origins(tiling: &Tiling, share: [usize; 2]) -> Result<Places, Violation> {
     let [down, across, _] = tiling.warps();
-    Places::new(&[(down, [tiling.warp[0], 0]), (across, [0, tiling.warp[1]])])
+    Places::new(&[(down, [share[0], 0]), (across, [0, share[1]])])
 }
 
 /// The widest line of a swizzle mode, in elements, that divides `length`.
@@ -70,44 +86,58 @@ pub(super) fn panel_dividing(length: usize, element: ElementType) -> usize {
 }
 
 impl OperandPlan {
-    fn new(tiling: &Tiling, operand: Operand, (element, order): (ElementType, Order)) -> Result<Self, Violation> {
+    fn new(tiling: &Tiling, operand: Operand, request: &GemmRequest) -> Result<Self, Violation> {
         // Until they are oriented as in memory, pairs are [m or n, k].
         let side = usize::from(operand == Operand::B);
+        let (element, is_packed) = (tiling.scheme.stored(), tiling.scheme.is_packed());
+        let order = if is_packed { [Order::ROW_MAJOR, Order::COLUMN_MAJOR] } else { [request.a.1, request.b.1] }[side];
         let transposed = (order.major == Major::Row) == (operand == Operand::B);
         let orient = |[mn, k]: [usize; 2]| if transposed { [mn, k] } else { [k, mn] };
         let [block, warp] = [tiling.threadblock, tiling.warp].map(|shape| [shape[side], shape[2]]);
         let extent = tiling.operator.extent(operand);
         let along_k = Places::new(&[(tiling.warps()[2], [0, warp[1]])])?;
-        let warps = warp_origins(tiling)?.transposed_if(side == 1).first_axis_only().then(&along_k)?;
+        let warps = warp_origins(tiling, [tiling.warp[0], tiling.warp[1]])?
+            .transposed_if(side == 1)
+            .first_axis_only()
+            .then(&along_k)?;
 
         // What one warp or one `wgmma` reads must be made of whole panels, or lie within one.
         let reader = if tiling.is_warp_specialised() && transposed { extent[0] } else { orient(warp)[0] };
         let may_lie_within = reader.is_power_of_two() && !tiling.is_warp_specialised();
         let panel = panel_dividing(if may_lie_within { orient(block)[0] } else { reader }, element);
-        let shared = SharedTilePlan::panelled(element, orient(block), panel)?;
+        let mut shared = SharedTilePlan::panelled(element, orient(block), panel)?;
 
-        let feed = if tiling.is_warp_specialised() {
-            let sharers = tiling.cluster[1 - side];
-            let operators =
-                Places::new(&[(warp[0] / extent[0], [extent[0], 0]), (warp[1] / extent[1], [0, extent[1]])])?;
-            Feed::Hardware {
-                boxes: BoxPlan::new(&shared, sharers)?,
-                sharers,
-                descriptor: DescriptorPlan::new(&shared, orient(extent), transposed),
-                operands: ThreadMapPlan {
-                    shape: shared.shape(),
-                    threads: warps.transposed_if(!transposed),
-                    accesses: operators.transposed_if(!transposed),
-                    elements_per_access: 1,
-                },
-            }
-        } else {
-            let per_access = ThreadMapPlan::MAX_ACCESS_BITS / element.bits();
-            Feed::Threads {
-                copy: ThreadMapPlan::panelled(shared.shape(), panel, tiling.threads(), per_access)?,
-                fetch: MatrixLoadPlan::new(tiling.operator, operand, [block, warp], &warps, transposed)?,
-            }
+        let operators = Places::new(&[(warp[0] / extent[0], [extent[0], 0]), (warp[1] / extent[1], [0, extent[1]])])?;
+        let map = |threads: Places, accesses: Places| ThreadMapPlan {
+            shape: orient(block),
+            threads: threads.transposed_if(!transposed),
+            accesses: accesses.transposed_if(!transposed),
+            elements_per_access: 1,
         };
-        Ok(Self { order, shared, feed })
+        let Some(fragment) = tiling.operator.fragment(operand).filter(|_| !tiling.is_warp_specialised()) else {
+            let sharers = tiling.cluster[1 - side];
+            let (boxes, descriptor) =
+                (BoxPlan::new(&shared, sharers)?, DescriptorPlan::new(&shared, orient(extent), transposed));
+            return Ok(Self {
+                order,
+                shared,
+                feed: Feed::Hardware { boxes, sharers, descriptor, operands: map(warps, operators) },
+            });
+        };
+        let per_access = ThreadMapPlan::MAX_ACCESS_BITS / element.bits();
+        let copy = ThreadMapPlan::panelled(shared.shape(), panel, tiling.threads(), per_access)?;
+        let fetch = if element.bits() <= 32 {
+            Fetch::Matrices(MatrixLoadPlan::new(tiling.operator, operand, [block, warp], &warps, transposed)?)
+        } else {
+            let places = |mode| Places::from_indices(&fragment.mode(mode), extent);
+            let elements = map(places(0)?.then(&warps)?, places(1)?.then(&operators)?);
+            shared = shared.swizzled_for(&[copy, elements]).unwrap_or(shared);
+            Fetch::Elements(elements)
+        };
+        Ok(Self {
+            order,
+            shared,
+            feed: Feed::Threads { copy, fetch, conjugates: request.conjugate[side] && !is_packed },
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Lays out the ways between a warp's accumulators and the matrices and vectors of the epilogue.
 
 use tile_core::__private::{
-    FragmentPlan, Major, Operand, Operator, Order, Places, SharedTilePlan, ThreadMapPlan, Tiling,
+    Format, FragmentPlan, Major, Operand, Operator, Order, Places, SharedTilePlan, ThreadMapPlan, Tiling,
 };
 use tile_core::{ElementType, Layout, Violation};
 
@@ -10,8 +10,8 @@ use super::candidate::{panel_dividing, warp_origins};
 use crate::plan::function::Source;
 
 const WARP: usize = 32;
-/// One warp's part of any operator's sums is a row of these.
-const SUM_TILE: [usize; 3] = [16, 8, 16];
+/// The slots of the exponents of a scaled scheme's rows and columns, which follow those of the spec's own inputs.
+const EXPONENT_SLOTS: [usize; 2] = [8, 9];
 const WIDEST_CHUNK: usize = 64;
 
 /// A warp's share of D goes in chunks, each a row of operator tiles. `warps` and `chunks` are `[row, column]`.
@@ -66,18 +66,29 @@ impl EpiloguePlan {
     /// The staging tiles are not yet swizzled, since a search is only worth making for a plan that fits.
     pub(super) fn new(tiling: &Tiling, request: &GemmRequest) -> Result<Self, Violation> {
         let (operator, (output, order)) = (tiling.operator, request.d);
+        let (scheme, expansion) = (tiling.scheme, tiling.scheme.expansion());
+        let (share, step) = ([0, 1].map(|axis| tiling.warp[axis] / expansion), operator.shape()[0] / expansion);
+        // A warp's part of any operator's sums is a row of tiles, each laid out as the sums of one of these.
+        let tile = match step * WARP / operator.threads() {
+            8 => Operator::new([8, 8, 4], Format::F64)?,
+            _ => Operator::new([16, 8, 16], Format::F16)?,
+        };
+        let extent = tile.extent(Operand::C);
         // As wide as a cache line, where the warp's width allows.
-        let shape = [SUM_TILE[0], panel_dividing(tiling.warp[1], output).min(WIDEST_CHUNK)];
-        let chunks = Places::new(&[
-            (tiling.warp[1] / shape[1], [0, shape[1]]),
-            (tiling.operators()[0], [operator.shape()[0], 0]),
-        ])?;
+        let shape = [extent[0], panel_dividing(share[1], output).min(WIDEST_CHUNK)];
+        let chunks = Places::new(&[(share[1] / shape[1], [0, shape[1]]), (tiling.operators()[0], [step, 0])])?;
         let span = [0, 1].map(|axis| chunks.axes[axis].cosize() - 1 + shape[axis]);
-        let fragments = FragmentPlan::row_major(operator.format().sum(), shape, [SUM_TILE[0], SUM_TILE[1]])?;
-        let chunk = Chunk::new(Operator::new(SUM_TILE, operator.format())?, &fragments, shape)?;
+        let mut fragments = FragmentPlan::row_major(scheme.sum(), shape, extent)?;
+        fragments.planes = fragments.planes.max(scheme.planes());
+        let chunk = Chunk::new(tile, &fragments, shape)?;
 
         let output = chunk.passage(output, order)?;
         let mut inputs = Vec::new();
+        if scheme.is_scaled {
+            for (slot, order) in EXPONENT_SLOTS.into_iter().zip([Order::COLUMN_MAJOR, Order::ROW_MAJOR]) {
+                inputs.push((slot, InputPlan::Vector(chunk.vector(ElementType::I32, order, &chunks, span)?)));
+            }
+        }
         for (slot, input) in request.epilogue.inputs.iter().enumerate() {
             let vector = |order| chunk.vector(input.element, order, &chunks, span).map(InputPlan::Vector);
             inputs.push((
@@ -92,7 +103,7 @@ impl EpiloguePlan {
             ));
         }
         let in_group = Places::new(&[(operator.threads() / WARP, [shape[0], 0])])?;
-        let warps = in_group.then(&warp_origins(tiling)?)?;
+        let warps = in_group.then(&warp_origins(tiling, share)?)?;
         let mut plan = Self { warps, chunks, span, fragments, output, inputs, scratch_bytes: 0 };
         plan.scratch_bytes = plan.passages().map(|passage| passage.staging.bytes()).max().unwrap_or(0);
         for (_, input) in &mut plan.inputs {

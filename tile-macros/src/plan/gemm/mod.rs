@@ -8,9 +8,9 @@ mod request;
 mod tilings;
 
 pub(crate) use self::budget::{Budget, PartialPlan};
-pub(crate) use self::candidate::{Candidate, Feed, OperandPlan};
+pub(crate) use self::candidate::{Candidate, Feed, Fetch, OperandPlan};
 pub(crate) use self::epilogue::{EpiloguePlan, InputPlan, PassagePlan, VectorPlan};
-pub(crate) use self::request::GemmRequest;
+pub(crate) use self::request::{GemmRequest, METHODS};
 use super::Fields;
 use super::preparation::Preparation;
 use crate::check::Fault;
@@ -34,11 +34,11 @@ pub(super) fn plan(fields: &mut Fields) -> Outcome<GemmPlan> {
 impl GemmPlan {
     /// Fails with at least one fault.
     pub(crate) fn new(request: GemmRequest) -> Result<Self, Vec<Fault>> {
-        let format = crate::check::gemm::request(&request)?;
+        let scheme = crate::check::gemm::request(&request)?;
         let mut candidates: Vec<Candidate> = Vec::new();
         let mut refusals = Vec::new();
         for architecture in request.architectures_by_room() {
-            let choices = match tilings::choose(&request, format, architecture) {
+            let choices = match tilings::choose(&request, scheme, architecture) {
                 Ok(choices) => choices,
                 Err(faults) => {
                     refusals.push(faults);
@@ -59,8 +59,7 @@ impl GemmPlan {
             Some(_) => refusals.pop(),
             None => refusals.into_iter().next().filter(|_| candidates.is_empty()),
         };
-        let scheme = tile_core::__private::Scheme::new(request.a.0, None).expect("the request passed its checks");
-        let preparation = Preparation::new(scheme, [request.a.1, request.b.1], [false; 2], [false; 2])
+        let preparation = Preparation::new(scheme, [request.a.1, request.b.1], request.planar, request.conjugate)
             .map_err(|violation| vec![violation.into()])?;
         refusal.map_or(Ok(Self { request, candidates, preparation }), Err)
     }

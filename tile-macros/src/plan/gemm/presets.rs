@@ -1,5 +1,7 @@
 //! The tiles that a spec gets when it gives no shapes, largest first. Large tiles load the least for each product, and
-//! small ones fill the card on small problems.
+//! small ones fill the card on small problems. Depths are for elements of 16 bits, and shrink for wider ones.
+
+use tile_core::__private::{Format, Instruction, Products, Scheme};
 
 /// A tile that performs well, with the most stages that suit it.
 pub(super) struct Preset {
@@ -14,9 +16,27 @@ impl Preset {
     pub(super) const fn new(threadblock: [usize; 3], stages: usize) -> Self {
         Self { threadblock, stages, cluster: [1, 1], warps_k: 1 }
     }
+
+    /// With a depth of as many bytes of the scheme's elements, and of whole blocks of a split.
+    pub(super) fn fitted(&self, scheme: Scheme) -> Self {
+        let [m, n, k] = self.threadblock;
+        let least = if scheme.is_split { 2 * scheme.split_depth() } else { 1 };
+        Self { threadblock: [m, n, (k * 16 / scheme.stored().bits()).max(least)], ..*self }
+    }
 }
 
-pub(super) const WGMMA: &[Preset] = &[
+/// The presets of a family of instructions.
+pub(super) fn of(scheme: Scheme, instruction: Instruction) -> &'static [Preset] {
+    match (instruction, scheme.format, scheme.products) {
+        (Instruction::Wgmma, ..) => WGMMA,
+        (_, Format::F64, Products::Real) => F64,
+        (_, Format::F64, Products::Gaussian) => GAUSSIAN,
+        (_, Format::F64, _) => COMPLEX_F64,
+        _ => MMA,
+    }
+}
+
+const WGMMA: &[Preset] = &[
     Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 4) },
     Preset { cluster: [2, 1], ..Preset::new([128, 192, 64], 5) },
     Preset { cluster: [2, 1], ..Preset::new([128, 128, 64], 6) },
@@ -24,8 +44,11 @@ pub(super) const WGMMA: &[Preset] = &[
     Preset::new([64, 64, 128], 6),
 ];
 
-pub(super) const MMA: &[Preset] =
-    &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
+const F64: &[Preset] = &[Preset::new([128, 128, 64], 4), Preset::new([64, 64, 64], 3)];
+const COMPLEX_F64: &[Preset] = &[Preset::new([128, 64, 128], 4), Preset::new([32, 32, 64], 4)];
+const GAUSSIAN: &[Preset] = &[Preset::new([64, 64, 128], 4), Preset::new([32, 32, 64], 4)];
+
+const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 
 /// For a few rows of A, where the time goes on reading B once.
 pub(super) const SKINNY: &[Preset] = &[Preset { warps_k: 4, ..Preset::new([16, 32, 256], 4) }];

@@ -2,12 +2,15 @@
 
 use std::cmp::Reverse;
 
-use tile_core::__private::Order;
+use tile_core::__private::{Method, Order, Scheme};
 use tile_core::{Architecture, ElementType};
 
-use crate::plan::function::{Function, is_real, widened};
+use crate::plan::function::Function;
 use crate::plan::{Fields, Reader};
 use crate::report::Outcome;
+
+pub(crate) const METHODS: &[(&str, Method)] =
+    &[("Tf32", Method::Tf32), ("SplitF16", Method::SplitF16), ("Gaussian", Method::Gaussian)];
 
 /// What is `None` is left to the planner.
 #[derive(Clone, Debug)]
@@ -15,6 +18,10 @@ pub(crate) struct GemmRequest {
     pub(crate) a: (ElementType, Order),
     pub(crate) b: (ElementType, Order),
     pub(crate) d: (ElementType, Order),
+    /// Whether A and B come as two planes, and whether they are conjugated.
+    pub(crate) planar: [bool; 2],
+    pub(crate) conjugate: [bool; 2],
+    pub(crate) method: Option<Method>,
     pub(crate) epilogue: Function,
     pub(crate) threadblock_shape: Option<[usize; 3]>,
     pub(crate) warp_shape: Option<[usize; 3]>,
@@ -26,7 +33,11 @@ pub(crate) struct GemmRequest {
 
 impl GemmRequest {
     pub(crate) fn read(fields: &mut Fields) -> Outcome<Self> {
-        let [a, b, d] = ["a", "b", "d"].map(|name| fields.required(name, Reader::matrix));
+        let factors = ["a", "b"].map(|name| fields.required(name, factor));
+        let [a, b] = factors.map(|factor| factor.map(|(matrix, _)| matrix));
+        let d = fields.required("d", Reader::matrix);
+        let conjugate = fields.optional("conjugate", conjugated);
+        let method = fields.optional("method", |value| value.keyword(METHODS));
         let ends = a.and_then(|(input, _)| Ok(epilogue_types(input, d?.0)));
         let epilogue = fields.optional("epilogue", |value| ends.and_then(|[sum, d]| Function::read(value, sum, d)));
         let [threadblock_shape, warp_shape, operator_shape] =
@@ -39,6 +50,9 @@ impl GemmRequest {
             a: a?,
             b: b?,
             d: d?,
+            planar: [factors[0]?.1, factors[1]?.1],
+            conjugate: conjugate?.unwrap_or_default(),
+            method: method?,
             epilogue: epilogue?.map_or_else(|| ends.map(|[sum, d]| Function::identity(sum, d)), Ok)?,
             threadblock_shape: threadblock_shape?,
             warp_shape: warp_shape?,
@@ -76,7 +90,25 @@ impl GemmRequest {
     }
 }
 
+/// A matrix, and whether it is planar.
+fn factor(value: Reader) -> Outcome<((ElementType, Order), bool)> {
+    if value.path().is_some_and(|path| path.name == "PlanarMatrix") {
+        return Ok((value.element_and_order("PlanarMatrix<Complex<f32>, RowMajor>")?, true));
+    }
+    Ok((value.matrix()?, false))
+}
+
+fn conjugated(value: Reader) -> Outcome<[bool; 2]> {
+    let listed = value.list(|entry| entry.keyword(&[("a", 0), ("b", 1)]))?;
+    let counts = [0, 1].map(|factor| listed.iter().filter(|&&entry| entry == factor).count());
+    if counts.iter().any(|&count| count > 1) {
+        return Err(value.refuse("`conjugate` names a factor twice; name each once"));
+    }
+    Ok(counts.map(|count| count == 1))
+}
+
 /// The sum and the output of the epilogue. `f32` stands in for an element that the checks will refuse.
 fn epilogue_types(input: ElementType, output: ElementType) -> [ElementType; 2] {
-    [widened(input), output].map(|element| if is_real(element) { element } else { ElementType::F32 })
+    let sum = Scheme::new(input, None).map_or(ElementType::F32, Scheme::sum);
+    [sum, if output.bits() >= 8 { output } else { ElementType::F32 }]
 }

@@ -1,6 +1,6 @@
 //! Fills in the shapes that a spec leaves out.
 
-use tile_core::__private::{Format, Instruction, Operator, Tiling};
+use tile_core::__private::{Format, Instruction, Operator, Scheme, ThreadMapPlan, Tiling};
 use tile_core::{Architecture, Violation};
 
 use super::presets::{self, Preset};
@@ -19,9 +19,11 @@ pub(crate) struct Choice {
 
 type Planned<T> = Result<T, Vec<Fault>>;
 
-pub(super) fn choose(request: &GemmRequest, format: Format, architecture: Architecture) -> Planned<Vec<Choice>> {
-    let planner = |request, instruction| Planner { request, format, instruction, architecture };
+pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Architecture) -> Planned<Vec<Choice>> {
+    let format = scheme.format;
+    let planner = |request, instruction| Planner { request, scheme, format, instruction, architecture };
     let (mma, wgmma) = (planner(request, Instruction::Mma), planner(request, Instruction::Wgmma));
+    let has_wgmma = architecture.capabilities().wgmma && format.deepest(Instruction::Wgmma).is_some();
     let mut tilings = match request.operator_shape {
         Some(shape) => planner(request, Operator::new(shape, format).map_err(faults)?.instruction()).tilings()?,
         None if request.cluster_shape.is_some_and(|shape| shape != [1, 1]) => {
@@ -32,24 +34,30 @@ pub(super) fn choose(request: &GemmRequest, format: Format, architecture: Archit
                 faults
             })?
         }
-        None if request.warp_shape.is_some() || !architecture.capabilities().wgmma => mma.tilings()?,
+        None if request.warp_shape.is_some() || !has_wgmma => mma.tilings()?,
         None => wgmma.tilings().or_else(|_| mma.tilings())?,
     };
     let (is_pinned, is_wgmma) = (request.is_pinned(), tilings[0].is_warp_specialised());
-    let unaligned = match (is_wgmma, is_pinned) {
-        (true, _) => Planner { request: &request.unpinned(), ..mma }.tiling(&presets::UNALIGNED)?,
-        (false, false) => mma.tiling(&presets::UNALIGNED).unwrap_or(tilings[0]),
+    let preset = presets::UNALIGNED.fitted(scheme);
+    let general = match (is_wgmma, is_pinned) {
+        (true, _) => Planner { request: &request.unpinned(), ..mma }.tiling(&preset)?,
+        (false, false) => mma.tiling(&preset).unwrap_or(tilings[0]),
         (false, true) => tilings[0],
     };
     let may_vary = !is_pinned && request.cluster_shape.is_none();
     if may_vary {
-        tilings.extend(presets::SKINNY.iter().filter_map(|preset| mma.tiling(preset).ok()));
+        tilings.extend(presets::SKINNY.iter().filter_map(|preset| mma.tiling(&preset.fitted(scheme)).ok()));
+    }
+    // Packed factors and elements of 16 bytes are always aligned, but only `mma.sync` takes a K of 0.
+    let may_be_unaligned = !scheme.is_packed() && scheme.stored().bits() < ThreadMapPlan::MAX_ACCESS_BITS;
+    if !may_be_unaligned && tilings.iter().all(Tiling::is_warp_specialised) {
+        tilings.push(general);
     }
     let aligned = tilings.into_iter().map(|tiling| {
         let most_splits = if may_vary { budget::most_splits(&tiling) } else { 1 };
         Choice { tiling, aligned: true, most_splits }
     });
-    Ok(aligned.chain([Choice { tiling: unaligned, aligned: false, most_splits: 1 }]).collect())
+    Ok(aligned.chain(may_be_unaligned.then_some(Choice { tiling: general, aligned: false, most_splits: 1 })).collect())
 }
 
 fn faults(violation: Violation) -> Vec<Fault> {
@@ -58,6 +66,7 @@ fn faults(violation: Violation) -> Vec<Fault> {
 
 struct Planner<'a> {
     request: &'a GemmRequest,
+    scheme: Scheme,
     format: Format,
     instruction: Instruction,
     architecture: Architecture,
@@ -67,13 +76,14 @@ impl Planner<'_> {
     /// The presets that fit, or the one tiling that the given shapes leave.
     fn tilings(&self) -> Planned<Vec<Tiling>> {
         let (request, is_wgmma) = (self.request, self.instruction == Instruction::Wgmma);
-        let presets = if is_wgmma { presets::WGMMA } else { presets::MMA };
+        let presets: Vec<_> =
+            presets::of(self.scheme, self.instruction).iter().map(|preset| preset.fitted(self.scheme)).collect();
         let blocks = match (request.threadblock_shape, request.warp_shape, request.operator_shape) {
             (Some(block), ..) => vec![block],
             (_, Some([m, n, k]), _) if is_wgmma => vec![[2 * m, n, k], [m, n, k]],
             (_, Some([m, n, k]), _) => vec![[2 * m, 2 * n, k], [m, n, k]],
             (.., Some([m, n, _])) if is_wgmma => vec![[2 * m, n, presets[0].threadblock[2]]],
-            _ => return self.fitting(presets),
+            _ => return self.fitting(&presets),
         };
         let stages = if is_wgmma { 8 } else { 3 };
         Ok(vec![first_that_fits(blocks.into_iter().map(|block| self.tiling(&Preset::new(block, stages))))?])
@@ -105,7 +115,13 @@ impl Planner<'_> {
                  smaller one, such as 128 by 256",
                     block[0], block[1]
                 );
-                if faults[0].field == "warp_shape" { vec![Fault::new("threadblock_shape", message)] } else { faults }
+                match &faults[0] {
+                    Fault { field, .. } if field != "warp_shape" => faults,
+                    Fault { message: own, .. } if !own.contains("warp_shape") => {
+                        vec![Fault::new("threadblock_shape", own)]
+                    }
+                    _ => vec![Fault::new("threadblock_shape", message)],
+                }
             },
         )
     }
@@ -113,7 +129,7 @@ impl Planner<'_> {
     /// The ways to share a block among warps, best first.
     fn warp_shapes(&self, preset: &Preset) -> Vec<[usize; 3]> {
         let ([m, n, k], is_wgmma) = (preset.threadblock, self.instruction == Instruction::Wgmma);
-        let unit = self.request.operator_shape.or(self.format.deepest(self.instruction)).unwrap_or([m, n, k]);
+        let unit = self.request.operator_shape.unwrap_or(self.usual_operator());
         let counts = |side: usize, unit: usize| (1..=32).filter(move |count| side.is_multiple_of(count * unit));
         let mut grids: Vec<_> =
             counts(m, unit[0]).flat_map(|down| counts(n, unit[1]).map(move |across| [down, across])).collect();
@@ -130,6 +146,7 @@ impl Planner<'_> {
         let mut tiling = Tiling {
             threadblock: preset.threadblock,
             warp,
+            scheme: self.scheme,
             operator: self.operator(warp).map_err(faults)?,
             cluster: self.request.cluster_shape.unwrap_or(preset.cluster),
             stages: self.request.stages.unwrap_or(preset.stages),
@@ -152,12 +169,21 @@ impl Planner<'_> {
         }
     }
 
+    /// The family's operator of the least n. The deeper f64 ones are no quicker, and take more registers.
+    fn usual_operator(&self) -> [usize; 3] {
+        match (self.format, self.architecture.capabilities().wide_f64) {
+            (Format::F64, true) => [16, 8, 4],
+            (Format::F64, false) => [8, 8, 4],
+            _ => self.format.deepest(self.instruction).unwrap_or_default(),
+        }
+    }
+
     /// The given operator, or else the largest of the family that divides `share`, or else the least.
     fn operator(&self, share: [usize; 3]) -> Result<Operator, Violation> {
         if let Some(shape) = self.request.operator_shape {
             return Operator::new(shape, self.format);
         }
-        let [m, least_n, k] = self.format.deepest(self.instruction).unwrap_or_default();
+        let [m, least_n, k] = self.usual_operator();
         let widths = (1..=share[1].min(256)).rev().filter(|n| share[1].is_multiple_of(*n));
         let shapes = widths.flat_map(|n| [[m, n, k], [m, n, k / 2]]).filter(|shape| share[2].is_multiple_of(shape[2]));
         let mut dividing = shapes.filter_map(|shape| Operator::new(shape, self.format).ok());
