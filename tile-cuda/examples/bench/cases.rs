@@ -3,6 +3,7 @@
 use anyhow::Result;
 use tile_cuda::prelude::*;
 
+use crate::product::Arithmetic;
 use crate::{Bench, Outcome};
 
 pub(crate) struct Case {
@@ -54,6 +55,17 @@ tile! {
         a: Matrix<bf16, ColumnMajor>, b: Matrix<bf16, ColumnMajor>, d: Matrix<bf16, ColumnMajor>,
     }
 
+    struct F32: Gemm {
+        a: Matrix<f32, RowMajor>, b: Matrix<f32, ColumnMajor>, d: Matrix<f32, RowMajor>,
+    }
+    struct Tf32: Gemm {
+        a: Matrix<f32, RowMajor>, b: Matrix<f32, ColumnMajor>, d: Matrix<f32, RowMajor>,
+        method: Tf32,
+    }
+    struct F64: Gemm {
+        a: Matrix<f64, RowMajor>, b: Matrix<f64, ColumnMajor>, d: Matrix<f64, RowMajor>,
+    }
+
     struct Transpose4: Convert { source: Matrix<u4, RowMajor>, destination: Matrix<u4, ColumnMajor> }
     struct Transpose8: Convert { source: Matrix<u8, RowMajor>, destination: Matrix<u8, ColumnMajor> }
     struct Transpose16: Convert { source: Matrix<u16, RowMajor>, destination: Matrix<u16, ColumnMajor> }
@@ -62,18 +74,46 @@ tile! {
     struct Interleave8: Convert { source: Matrix<i8, RowMajor>, destination: Matrix<i8, ColumnMajorInterleaved<32>> }
 }
 
+/// Each complex product, in the usual layouts and as BLAS has them.
+macro_rules! complex_specs {
+    ($($usual:ident, $blas:ident: $part:ident { $($fields:tt)* })*) => {
+        tile! {$(
+            struct $usual: Gemm {
+                a: Matrix<Complex<$part>, RowMajor>, b: Matrix<Complex<$part>, ColumnMajor>,
+                d: Matrix<Complex<$part>, RowMajor>, $($fields)*
+            }
+            struct $blas: Gemm {
+                a: Matrix<Complex<$part>, ColumnMajor>, b: Matrix<Complex<$part>, ColumnMajor>,
+                d: Matrix<Complex<$part>, ColumnMajor>, $($fields)*
+            }
+        )*}
+    };
+}
+
+complex_specs! {
+    C32, C32Ccc: f32 {}
+    C32Fast, C32FastCcc: f32 { method: SplitF16 }
+    C32Tf32, C32Tf32Ccc: f32 { method: Tf32 }
+    C16, C16Ccc: f16 {}
+    C64, C64Ccc: f64 {}
+    C64Gauss, C64GaussCcc: f64 { method: Gaussian }
+}
+
 /// A case whose spec is a plain product, with the arguments `a`, `b` and `d`.
 macro_rules! product {
     ($name:literal, $spec:ident, $shapes:expr) => {
-        product!($name, $spec, $shapes, batches: 1)
+        product!($name, $spec, $shapes, Plain)
     };
-    ($name:literal, $spec:ident, $shapes:expr, batches: $batches:expr) => {
+    ($name:literal, $spec:ident, $shapes:expr, $arithmetic:ident) => {
+        product!($name, $spec, $shapes, $arithmetic, batches: 1)
+    };
+    ($name:literal, $spec:ident, $shapes:expr, $arithmetic:ident, batches: $batches:expr) => {
         Case {
             name: $name,
             shapes: $shapes,
             run: |bench, shape, outcome| {
                 let kernel = $spec::load(bench.stream.device())?;
-                crate::product::run(bench, $batches, shape, outcome, |a, b, d| {
+                crate::product::run(bench, ($batches, Arithmetic::$arithmetic), shape, outcome, |a, b, d| {
                     kernel.launch(&bench.stream, $spec { a, b, d })
                 })
             },
@@ -99,6 +139,8 @@ macro_rules! conversion {
 
 const SQUARE: &[&[usize]] = &[&[16384, 16384]];
 const CUBE: &[&[usize]] = &[&[4096, 4096, 4096]];
+const AND_SMALL: &[&[usize]] = &[CUBE[0], &[1024, 1024, 1024]];
+const AND_LARGE: &[&[usize]] = &[CUBE[0], &[8192, 8192, 8192]];
 
 /// Three cubes, and the two products of a Llama 3 8B MLP on 4096 tokens.
 const LARGE: &[&[usize]] =
@@ -118,7 +160,7 @@ const VARIED: &[&[usize]] = &[
 pub(crate) const CASES: &[Case] = &[
     product!("bf16", Bf16, VARIED),
     product!("f16", F16, LARGE),
-    product!("batched", Bf16, &[&[1024, 1024, 128]], batches: 64),
+    product!("batched", Bf16, &[&[1024, 1024, 128]], Plain, batches: 64),
     Case { name: "fused", shapes: &[&[8192, 4096, 1024], CUBE[0]], run: crate::fused::run },
     product!("bf16-mma", Bf16Mma, CUBE),
     product!("bf16-rrr", Bf16Rrr, CUBE),
@@ -128,6 +170,21 @@ pub(crate) const CASES: &[Case] = &[
     product!("bf16-crc", Bf16Crc, CUBE),
     product!("bf16-ccr", Bf16Ccr, CUBE),
     product!("bf16-ccc", Bf16Ccc, CUBE),
+    product!("f32", F32, CUBE),
+    product!("tf32", Tf32, CUBE, Tf32),
+    product!("f64", F64, CUBE),
+    product!("c16", C16, CUBE),
+    product!("c16-ccc", C16Ccc, CUBE),
+    product!("c32", C32, AND_SMALL),
+    product!("c32-ccc", C32Ccc, AND_SMALL),
+    product!("c32-fast", C32Fast, AND_LARGE),
+    product!("c32-fast-ccc", C32FastCcc, AND_LARGE),
+    product!("c32-tf32", C32Tf32, CUBE, Tf32),
+    product!("c32-tf32-ccc", C32Tf32Ccc, CUBE, Tf32),
+    product!("c64", C64, AND_SMALL),
+    product!("c64-ccc", C64Ccc, AND_SMALL),
+    product!("c64-gauss", C64Gauss, CUBE, Gaussian),
+    product!("c64-gauss-ccc", C64GaussCcc, CUBE, Gaussian),
     conversion!("transpose-4", Transpose4, 1, SQUARE),
     conversion!("transpose-8", Transpose8, 1, SQUARE),
     conversion!("transpose-16", Transpose16, 1, &[SQUARE[0], &[16383, 16385]]),

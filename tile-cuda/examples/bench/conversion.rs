@@ -66,7 +66,8 @@ pub(crate) fn run<T: Element, L: MatrixLayout>(
     let mut contenders: [Contender<'_>; 2] = [Box::new(|set| ours(&mut destination, set)), Box::new(peer)];
     let micros = timer.race(&mut contenders, sets, RACING)?;
     let (peer, work) = ("device copy".to_owned(), 2e-9 * bytes as f64);
-    outcome.timing = Some(Timing { micros: micros[0], peer, peer_micros: micros[1], work, rate: "GB/s" });
+    outcome.timing =
+        Some(Timing { micros: micros[0], peer, peer_micros: micros[1], peer_error: None, work, rate: "GB/s" });
     Ok(())
 }
 

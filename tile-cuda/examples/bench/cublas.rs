@@ -1,17 +1,25 @@
-//! The peer of a product: cuBLAS's `GemmEx`, and each algorithm that cuBLASLt's heuristic offers, all summing in f32.
+//! The peer of a product: cuBLAS's `GemmEx` or `Zgemm3m`, and each algorithm that cuBLASLt's heuristic offers.
 
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use cudarc::cublas::sys::{double2, float2};
 use cudarc::cublas::{self, CudaBlas};
 use cudarc::cublaslt::{result as lt, sys};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 use tile_cuda::ElementType;
 
+use crate::product::Arithmetic;
+
 const WORKSPACE_BYTES: usize = 128 << 20;
 const MAX_ALGORITHMS: usize = 8;
+/// `CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN`, which the bindings lack.
+const GAUSSIAN_FLAG: u64 = 1 << 32;
+/// α = 1 and β = 0 as complex numbers, whose first halves serve as real ones.
+static SINGLE_SCALES: [float2; 2] = [float2 { x: 1.0, y: 0.0 }, float2 { x: 0.0, y: 0.0 }];
+static DOUBLE_SCALES: [double2; 2] = [double2 { x: 1.0, y: 0.0 }, double2 { x: 0.0, y: 0.0 }];
 
 /// The same element type in the bindings of either library.
 macro_rules! data_type {
@@ -20,7 +28,21 @@ macro_rules! data_type {
             ElementType::F16 => cudarc::$library::sys::cudaDataType_t::CUDA_R_16F,
             ElementType::Bf16 => cudarc::$library::sys::cudaDataType_t::CUDA_R_16BF,
             ElementType::F32 => cudarc::$library::sys::cudaDataType_t::CUDA_R_32F,
+            ElementType::F64 => cudarc::$library::sys::cudaDataType_t::CUDA_R_64F,
+            ElementType::ComplexF32 => cudarc::$library::sys::cudaDataType_t::CUDA_C_32F,
+            ElementType::ComplexF64 => cudarc::$library::sys::cudaDataType_t::CUDA_C_64F,
             other => bail!("the peer does not multiply {other}"),
+        }
+    };
+}
+
+/// The same arithmetic in the bindings of either library.
+macro_rules! compute_type {
+    ($library:ident, $problem:expr) => {
+        match $problem.arithmetic {
+            _ if $problem.is_double() => cudarc::$library::sys::cublasComputeType_t::CUBLAS_COMPUTE_64F,
+            Arithmetic::Tf32 => cudarc::$library::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
+            _ => cudarc::$library::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
         }
     };
 }
@@ -34,12 +56,18 @@ pub(crate) struct Problem {
     pub(crate) output: ElementType,
     /// Of A, B and D.
     pub(crate) row_major: [bool; 3],
+    pub(crate) arithmetic: Arithmetic,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Algorithm {
+    /// Sgemm, Dgemm, Cgemm and Zgemm are this with their types.
     GemmEx,
-    Lt { rank: usize, algorithm: sys::cublasLtMatmulAlgo_t },
+    Zgemm3m,
+    Lt {
+        rank: usize,
+        algorithm: sys::cublasLtMatmulAlgo_t,
+    },
 }
 
 pub(crate) struct Cublas {
@@ -68,6 +96,15 @@ impl<T: Copy> Drop for Owned<T> {
 }
 
 impl Problem {
+    fn is_double(&self) -> bool {
+        matches!(self.input, ElementType::F64 | ElementType::ComplexF64)
+    }
+
+    /// The type of α and β.
+    fn scale(&self) -> ElementType {
+        if matches!(self.input, ElementType::F16 | ElementType::Bf16) { ElementType::F32 } else { self.input }
+    }
+
     /// The rows and columns that a column-major library takes A, B and D to have, before it transposes any.
     fn stored(&self) -> [[usize; 2]; 3] {
         let [m, n, k] = self.shape;
@@ -94,15 +131,15 @@ impl Cublas {
         let memory = stream.alloc_zeros::<u8>(WORKSPACE_BYTES)?;
         let workspace = memory.device_ptr(stream).0 as *mut c_void;
         let classic = CudaBlas::new(Arc::clone(stream))?;
-        let f32_sums = cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        let wide_sums = cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
         // SAFETY: the handle is live, and the workspace outlives it.
         unsafe {
             cublas::sys::cublasSetWorkspace_v2(*classic.handle(), workspace, WORKSPACE_BYTES).result()?;
-            cublas::sys::cublasSetMathMode(*classic.handle(), f32_sums).result()?;
+            cublas::sys::cublasSetMathMode(*classic.handle(), wide_sums).result()?;
         }
 
         let operation =
-            lt::create_matmul_desc(sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, sys::cudaDataType_t::CUDA_R_32F)?;
+            lt::create_matmul_desc(compute_type!(cublaslt, problem), data_type!(cublaslt, problem.scale()))?;
         let operation = Owned(operation, lt::destroy_matmul_desc);
         use sys::cublasLtMatmulDescAttributes_t::{CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_TRANSB};
         for (attribute, value) in
@@ -167,14 +204,19 @@ impl Cublas {
         use sys::cublasLtMatmulPreferenceAttributes_t::*;
         let preference = Owned(lt::create_matmul_pref()?, lt::destroy_matmul_pref);
         let workspace = WORKSPACE_BYTES as u64;
-        let f32_sums = sys::cublasLtReductionScheme_t::CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE as u32;
+        let wide_sums = sys::cublasLtReductionScheme_t::CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE as u32;
+        let is_gaussian = self.problem.arithmetic == Arithmetic::Gaussian;
+        let allowed = if is_gaussian { u64::MAX } else { !GAUSSIAN_FLAG };
         let [a, b, d] = self.layouts.each_ref().map(|layout| layout.0);
         let mut found = Vec::with_capacity(MAX_ALGORITHMS);
         // SAFETY: each attribute is given at its documented size, and the library fills `count` of the places offered.
         unsafe {
             let set = |attribute, value, size| lt::set_matmul_pref_attribute(preference.0, attribute, value, size);
             set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, (&raw const workspace).cast(), 8)?;
-            set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, (&raw const f32_sums).cast(), 4)?;
+            set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, (&raw const wide_sums).cast(), 4)?;
+            if self.problem.input.complex_part().is_some() {
+                set(CUBLASLT_MATMUL_PREF_IMPL_MASK, (&raw const allowed).cast(), 8)?;
+            }
             let (mut count, most) = (0, MAX_ALGORITHMS as i32);
             let (handle, operation, places) = (self.handle.0, self.operation.0, found.as_mut_ptr());
             match sys::cublasLtMatmulAlgoGetHeuristic(
@@ -197,6 +239,7 @@ impl Cublas {
         Ok(usable
             .map(|(rank, found)| Algorithm::Lt { rank, algorithm: found.algo })
             .chain((!self.fused).then_some(Algorithm::GemmEx))
+            .chain(is_gaussian.then_some(Algorithm::Zgemm3m))
             .collect())
     }
 
@@ -205,8 +248,13 @@ impl Cublas {
     /// The addresses must be those of the problem's A, B and D, each aligned to 256 bytes.
     pub(crate) unsafe fn launch(&self, algorithm: &Algorithm, [a, b, d]: [u64; 3]) -> Result<()> {
         let [a, b, d] = if self.swapped { [b, a, d] } else { [a, b, d] }.map(|address| address as *mut c_void);
-        let scales = [1.0f32, 0.0];
-        let [alpha, beta] = scales.each_ref().map(|scale| std::ptr::from_ref(scale).cast());
+        let [alpha, beta]: [*const c_void; 2] = match self.problem.is_double() {
+            true => DOUBLE_SCALES.each_ref().map(|scale| std::ptr::from_ref(scale).cast()),
+            false => SINGLE_SCALES.each_ref().map(|scale| std::ptr::from_ref(scale).cast()),
+        };
+        let [m, n, k] = self.problem.shape.map(|size| size as i32);
+        let [a_stride, b_stride, d_stride] = self.problem.stored().map(|[rows, _]| rows as i32);
+        let [transpose_a, transpose_b] = self.problem.transposes();
         match algorithm {
             Algorithm::Lt { algorithm, .. } => {
                 let [a_layout, b_layout, d_layout] = self.layouts.each_ref().map(|layout| layout.0);
@@ -220,14 +268,23 @@ impl Cublas {
                     )
                 }?;
             }
+            Algorithm::Zgemm3m => {
+                let is_possible = self.problem.input == ElementType::ComplexF64 && self.problem.batches == 1;
+                ensure!(is_possible, "Zgemm3m multiplies one pair of Complex<f64> matrices");
+                #[rustfmt::skip]
+                // SAFETY: the sizes describe the matrices that the caller vouches for, whose type was just checked.
+                unsafe {
+                    cublas::sys::cublasZgemm3m(
+                        *self.classic.handle(), transpose_a, transpose_b, m, n, k, alpha.cast(), a.cast(), a_stride,
+                        b.cast(), b_stride, beta.cast(), d.cast(), d_stride,
+                    )
+                }.result()?;
+            }
             Algorithm::GemmEx => {
-                let [m, n, k] = self.problem.shape.map(|size| size as i32);
-                let [a_stride, b_stride, d_stride] = self.problem.stored().map(|[rows, _]| rows as i32);
-                let [transpose_a, transpose_b] = self.problem.transposes();
                 let (input, output) = (data_type!(cublas, self.problem.input), data_type!(cublas, self.problem.output));
                 let [a_size, b_size, d_size] = self.problem.stored().map(|[rows, columns]| (rows * columns) as i64);
                 let (handle, batches) = (*self.classic.handle(), self.problem.batches as i32);
-                let sums = cublas::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F;
+                let sums = compute_type!(cublas, self.problem);
                 let choice = cublas::sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
                 #[rustfmt::skip]
                 // SAFETY: the sizes describe the matrices that the caller vouches for.
@@ -253,6 +310,7 @@ impl fmt::Display for Algorithm {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::GemmEx => formatter.write_str("cuBLAS GemmEx"),
+            Self::Zgemm3m => formatter.write_str("cuBLAS Zgemm3m"),
             Self::Lt { rank, .. } => write!(formatter, "cuBLASLt heuristic {rank}"),
         }
     }

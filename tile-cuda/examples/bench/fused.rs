@@ -11,9 +11,10 @@ use rayon::prelude::*;
 use tile_cuda::ElementType;
 use tile_cuda::prelude::*;
 
-use crate::check::{self, Output};
+use crate::check::{Output, Reference};
 use crate::cublas::{Algorithm, Cublas, Problem};
 use crate::inputs::Operand;
+use crate::product::Arithmetic;
 use crate::report::Timing;
 use crate::sets::Sets;
 use crate::{Bench, Outcome};
@@ -57,11 +58,12 @@ pub(crate) fn run(bench: &Bench, shape: &[usize], outcome: &mut Outcome) -> Resu
     let timer = bench.timer.as_ref().filter(|_| !shape.contains(&0));
     let sets = timer.map_or(1, |timer| timer.sets(((m + n) * k + 2 * m * n) * size_of::<bf16>()));
 
-    let (rows, columns) = (Operand::<bf16>::new(1, m, k), Operand::<bf16>::new(2, n, k));
+    let arithmetic = Arithmetic::Plain;
+    let reference = Reference::<bf16>::new(0, [m, n, k], arithmetic);
     let [biases, skips] = [(3, 1), (4, m)].map(|(seed, lines)| Operand::<bf16>::new(seed, lines, n).elements(true));
     let poison: Vec<_> = rayon::iter::repeat_n(bf16::NAN, m * n).collect();
     let upload = |elements: &[bf16]| Sets::<bf16>::upload(stream, elements, sets);
-    let (a, b, skip) = (upload(&rows.elements(true))?, upload(&columns.elements(true))?, upload(&skips)?);
+    let (a, b, skip) = (upload(&reference.a.elements(true))?, upload(&reference.b.elements(true))?, upload(&skips)?);
     let (bias, mut d) = (stream.upload(&biases)?, upload(&poison)?);
     let linear = Linear::load(stream.device())?;
     let ours = |d: &mut Sets<bf16>, set| {
@@ -77,13 +79,11 @@ pub(crate) fn run(bench: &Bench, shape: &[usize], outcome: &mut Outcome) -> Resu
         let gelu = 0.5 * x * (1.0 + ((2.0 / PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh());
         [gelu + skips[row * n + column].to_f64(), GELU_SLOPE * sum_tolerance + GELU_TOLERANCE * x.abs()]
     };
-    outcome.error =
-        Some(check::finished_product(&rows, &columns, &Output { elements: &result, steps: [n, 1] }, finish)?);
+    outcome.error = Some(reference.check_finished(&Output { elements: &result, steps: [n, 1] }, finish)?);
     let Some(timer) = timer else { return Ok(()) };
 
-    let element = ElementType::Bf16;
-    let problem =
-        Problem { shape: [m, n, k], batches: 1, input: element, output: element, row_major: [true, false, true] };
+    let (element, row_major) = (ElementType::Bf16, [true, false, true]);
+    let problem = Problem { shape: [m, n, k], batches: 1, input: element, output: element, row_major, arithmetic };
     // SAFETY: `bias` has a value for each column, and outlives the stream's work.
     let cublas = unsafe { Cublas::new(timer.stream(), problem)?.with_bias_and_gelu(bias.as_slice().address()) }?;
     let (add, theirs) = (Add::load(stream.device())?, upload(&poison)?);
@@ -104,7 +104,7 @@ pub(crate) fn run(bench: &Bench, shape: &[usize], outcome: &mut Outcome) -> Resu
     let verify = |algorithm: &Algorithm| {
         stream.upload_into(&poison, theirs.borrow_mut().get_mut(0)?)?;
         peer(algorithm, 0)?;
-        check::agree_within(&result, &stream.download(theirs.borrow().get(0)?)?, k, slack)
+        reference.agree(&result, &stream.download(theirs.borrow().get(0)?)?, slack).map(|()| None)
     };
 
     let (ours, work) = (Box::new(|set| ours(&mut d, set)), 2e-12 * (m * n) as f64 * k as f64);

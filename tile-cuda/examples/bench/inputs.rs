@@ -2,11 +2,19 @@
 //!
 //! An element is a function of its coordinates, so the reference reads neither the buffers nor their layouts.
 
+use bytemuck::Pod;
 use rayon::prelude::*;
-use tile_cuda::{Element, bf16, f16};
+use tile_cuda::{Complex, Element, bf16, f16};
 
-/// An element that is a float.
-pub(crate) trait Real: Element<Storage = Self> + Into<f64> {
+/// An element that is a float, or a pair of them.
+pub(crate) trait Number: Element<Storage = Self> + Pod {
+    type Part: Real;
+    const PARTS: usize = size_of::<Self>() / size_of::<Self::Part>();
+
+    fn from_parts(part: impl Fn(usize) -> Self::Part) -> Self;
+}
+
+pub(crate) trait Real: Number<Part = Self> + Into<f64> {
     /// The largest relative error of rounding to it.
     const ROUNDING: f64;
     /// The smallest number that it rounds that well.
@@ -15,48 +23,101 @@ pub(crate) trait Real: Element<Storage = Self> + Into<f64> {
     fn round(value: f64) -> Self;
 }
 
-macro_rules! reals {
-    ($($type:ident),*) => {$(
+macro_rules! numbers {
+    ($($type:ident: $round:expr, $smallest:expr;)*) => {$(
         impl Real for $type {
             const ROUNDING: f64 = 1.0 / (1u64 << $type::MANTISSA_DIGITS) as f64;
-            const SMALLEST_NORMAL: f64 = $type::MIN_POSITIVE.to_f64_const();
+            const SMALLEST_NORMAL: f64 = $smallest;
 
             fn round(value: f64) -> Self {
-                $type::from_f64(value)
+                $round(value)
+            }
+        }
+
+        impl Number for $type {
+            type Part = Self;
+
+            fn from_parts(part: impl Fn(usize) -> Self) -> Self {
+                part(0)
+            }
+        }
+
+        impl Number for Complex<$type> {
+            type Part = $type;
+
+            fn from_parts(part: impl Fn(usize) -> $type) -> Self {
+                Self::new(part(0), part(1))
             }
         }
     )*};
 }
 
-reals!(f16, bf16);
+numbers! {
+    f16: f16::from_f64, f16::MIN_POSITIVE.to_f64_const();
+    bf16: bf16::from_f64, bf16::MIN_POSITIVE.to_f64_const();
+    f32: |value| value as f32, f32::MIN_POSITIVE as f64;
+    f64: f64::from, f64::MIN_POSITIVE;
+}
 
 /// How many values an operand draws from. A table is several times faster than a logarithm and a cosine for each.
 const POOL: usize = 1 << 14;
 
-/// Lines of `depth` standard normal values: the rows of A, or the columns of B.
-pub(crate) struct Operand<T> {
+/// Lines of `depth` elements whose parts are standard normal: the rows of A, or the columns of B.
+pub(crate) struct Operand<T: Number> {
     pub(crate) lines: usize,
     pub(crate) depth: usize,
     seed: u64,
-    pool: Vec<(T, f64)>,
+    pool: Vec<(T::Part, f64)>,
 }
 
-impl<T: Real> Operand<T> {
+impl<T: Number> Operand<T> {
     pub(crate) fn new(seed: u64, lines: usize, depth: usize) -> Self {
         let seed = random(seed, 0);
         let uniform = |index| ((random(!seed, index) >> 11) + 1) as f64 / (1u64 << 53) as f64;
         let normal =
             |index| (-2.0 * uniform(index).ln()).sqrt() * (std::f64::consts::TAU * uniform(index + POOL)).cos();
-        let pool = (0..POOL).map(|index| T::round(normal(index))).map(|value| (value, value.into())).collect();
+        let pool = (0..POOL).map(|index| T::Part::round(normal(index))).map(|value| (value, value.into())).collect();
         Self { lines, depth, seed, pool }
     }
 
-    fn at(&self, line: usize, k: usize) -> (T, f64) {
-        self.pool[random(self.seed, line * self.depth + k) as usize % POOL]
+    /// How many real numbers a line holds.
+    pub(crate) fn real_depth(&self) -> usize {
+        self.depth * T::PARTS
     }
 
+    fn part(&self, line: usize, place: usize) -> (T::Part, f64) {
+        self.pool[random(self.seed, line * self.real_depth() + place) as usize % POOL]
+    }
+
+    fn at(&self, line: usize, k: usize) -> T {
+        T::from_parts(|part| self.part(line, k * T::PARTS + part).0)
+    }
+
+    /// The parts of a line's elements.
     pub(crate) fn line(&self, line: usize) -> Vec<f64> {
-        (0..self.depth).map(|k| self.at(line, k).1).collect()
+        (0..self.real_depth()).map(|place| self.part(line, place).1).collect()
+    }
+
+    /// What to multiply a `line` of the other factor by, for part `index % PARTS` of its product with line
+    /// `index / PARTS` of this one. These make a complex product a real one, with one side and the depth doubled.
+    pub(crate) fn real_line(&self, index: usize) -> Vec<f64> {
+        let mut values = self.line(index / T::PARTS);
+        if T::PARTS == 2 {
+            for pair in values.as_chunks_mut().0 {
+                let [re, im] = *pair;
+                *pair = if index.is_multiple_of(2) { [re, -im] } else { [im, re] };
+            }
+        }
+        values
+    }
+
+    /// Every `real_line`, one after another.
+    pub(crate) fn real_lines(&self) -> Vec<T::Part> {
+        let mut parts = bytemuck::zeroed_vec(self.lines * T::PARTS * self.real_depth());
+        parts.par_chunks_mut(self.real_depth()).enumerate().for_each(|(index, line)| {
+            line.iter_mut().zip(self.real_line(index)).for_each(|(part, value)| *part = T::Part::round(value));
+        });
+        parts
     }
 
     /// Its elements as they lie in memory: line after line if `k_major`, otherwise with the lines interleaved.
@@ -64,7 +125,7 @@ impl<T: Real> Operand<T> {
         let length = if k_major { self.depth } else { self.lines };
         let element = |index: usize| {
             let (outer, inner) = (index / length, index % length);
-            if k_major { self.at(outer, inner).0 } else { self.at(inner, outer).0 }
+            if k_major { self.at(outer, inner) } else { self.at(inner, outer) }
         };
         (0..self.lines * self.depth).into_par_iter().map(element).collect()
     }

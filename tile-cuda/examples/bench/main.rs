@@ -11,6 +11,7 @@ mod peer;
 mod product;
 mod report;
 mod sets;
+mod sums;
 mod timing;
 
 use std::io::{self, Write};

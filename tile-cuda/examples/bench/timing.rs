@@ -71,7 +71,7 @@ impl Timer {
     }
 
     /// Roughly how long a launch takes. A first one lets a library load its code, which it cannot while captured.
-    fn estimate(&self, launch: &mut Contender<'_>) -> Result<f64> {
+    pub(crate) fn estimate(&self, launch: &mut Contender<'_>) -> Result<f64> {
         launch(0)?;
         let start = self.now()?;
         launch(0)?;
