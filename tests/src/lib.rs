@@ -3,6 +3,14 @@
 pub mod subbyte_table;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/running.md")]
+struct RunningPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/blocks.md")]
 struct BlocksPage;
 

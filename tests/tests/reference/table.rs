@@ -1,7 +1,7 @@
 //! Reads a table and checks each of its rows.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::de::DeserializeOwned;
@@ -22,11 +22,11 @@ pub(crate) fn row<Row: DeserializeOwned>(text: &str, id: &str) -> Row {
     serde_json::from_str(line).unwrap()
 }
 
-/// Cargo runs tests in their package's folder; a copied test program is run from the repository's root.
+/// Cargo runs tests in their package's folder; a copied test program may also be run from the repository's root.
 fn directory() -> PathBuf {
     match env::var_os("TILE_REFERENCE_DIR") {
         Some(directory) => directory.into(),
-        None if env::var_os("CARGO_MANIFEST_DIR").is_some() => "tables".into(),
+        None if Path::new("tables").is_dir() => "tables".into(),
         None => "tests/tables".into(),
     }
 }
