@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use bytemuck::Pod;
-use tile_cuda::__private::functions::{Float, Number, Stored};
+use tile_cuda::__private::functions::{Float, Number, store_complex};
 use tile_cuda::__private::{RawKernel, RawLaunch};
 use tile_cuda::prelude::*;
-use tile_cuda::{Element, Result};
+use tile_cuda::{Complex32, Complex64, Element, Result};
 
 /// Declares a small `Gemm` whose epilogue is the chosen one of these functions of `x` and `y`, and its `table`.
 macro_rules! choices {
@@ -37,6 +37,8 @@ macro_rules! choices {
     };
 }
 
+pub(super) use choices;
+
 /// Asserts that the kernel and the Rust function agree exactly on every pair of `values`.
 macro_rules! assert_twins {
     ($name:ident, $values:expr) => {
@@ -49,7 +51,7 @@ macro_rules! assert_twins {
     };
 }
 
-fn is_same<T: PartialOrd>(one: T, other: T) -> bool {
+pub(super) fn is_same<T: PartialOrd>(one: T, other: T) -> bool {
     let is_nan = |value: &T| value.partial_cmp(value).is_none();
     one == other || is_nan(&one) && is_nan(&other)
 }
@@ -112,11 +114,13 @@ macro_rules! assert_accuracy {
     ($float:ident -> $output:ident, $bound:expr) => {
         choices!(Subject, |x, y: $float| -> $output {
             0 => exp(x) - y, 1 => ln(x) - y, 2 => tanh(x) - y, 3 => sigmoid(x) - y,
-            4 => silu(x) - y, 5 => gelu_erf(x) - y, 6 => gelu_tanh(x) - y,
+            4 => silu(x) - y, 5 => gelu_erf(x) - y, 6 => gelu_tanh(x) - y, 7 => sin(x) - y, 8 => cos(x) - y,
         });
-        let names = ["exp", "ln", "tanh", "sigmoid", "silu", "gelu_erf", "gelu_tanh"];
-        let twins: [fn($float) -> $float; 7] =
-            [Float::exp, Float::ln, Float::tanh, Float::sigmoid, Float::silu, Float::gelu_erf, Float::gelu_tanh];
+        let names = ["exp", "ln", "tanh", "sigmoid", "silu", "gelu_erf", "gelu_tanh", "sin", "cos"];
+        let twins: [fn($float) -> $float; 9] = [
+            Float::exp, Float::ln, Float::tanh, Float::sigmoid, Float::silu, Float::gelu_erf, Float::gelu_tanh,
+            Float::sin, Float::cos,
+        ];
         let near = (0..1500).map(|step| step as $float * 0.0101);
         let far = (-300..400).map(|power| <$float>::powi(1.07, power)).chain([1e-30, 1e19, 3e38, $float::INFINITY]);
         let xs: Vec<$float> = near.chain(far).flat_map(|x| [x, -x]).chain([$float::NAN]).collect();
@@ -137,7 +141,7 @@ macro_rules! assert_accuracy {
 fn fine_bound(name: &str, x: f64, value: f64) -> f64 {
     1e-35
         + match name {
-            "exp" | "ln" | "tanh" => value / 2f64.powi(21),
+            "exp" | "ln" | "sin" | "cos" | "tanh" => value / 2f64.powi(21),
             "sigmoid" => f64::min(value / 2f64.powi(14), 1.0 / 2f64.powi(20)),
             _ => f64::min(value / 2f64.powi(14), x / 2f64.powi(20)),
         }
@@ -178,14 +182,16 @@ type Check = dyn Fn(&[u8]);
 /// The room for each conversion's values.
 const CONVERSION_BYTES: usize = 512;
 
-fn conversion<From: Number + Element + Pod, To: Stored + Element + Pod + PartialOrd>(values: &[From]) -> Conversion {
+fn conversion<From: Element + Pod, To: Element + Pod>(values: &[From], store: fn(From) -> To) -> Conversion {
     let values = values.to_vec();
     Conversion {
-        statement: format!("run<tile::{}, tile::{}>(next, {});", From::TYPE, To::TYPE, values.len()),
+        statement: format!("run<{}, {}>(next, {});", From::TYPE, To::TYPE, values.len()),
         from: bytemuck::cast_slice(&values).to_vec(),
         check: Box::new(move |bytes| {
             for (value, found) in values.iter().zip(bytemuck::pod_collect_to_vec::<u8, To>(bytes)) {
-                assert!(is_same(found, value.store()), "{value:?} from {} to {} is {found:?}", From::TYPE, To::TYPE);
+                // As text, all NaNs are one.
+                let [found, expected] = [found, store(*value)].map(|stored| format!("{stored:?}"));
+                assert_eq!(found, expected, "{value:?} from {} to {}", From::TYPE, To::TYPE);
             }
         }),
     }
@@ -197,20 +203,32 @@ fn every_result_is_stored_in_every_output_as_rust_stores_it() -> Result<()> {
         ($($from:ident: $values:expr),* => $outputs:tt) => {
             [$(each_pair!($values.map(|value| value as $from), $outputs)),*]
         };
-        ($values:expr, [$($to:ident),*]) => { [$(conversion::<_, $to>(&$values)),*] };
+        ($values:expr, [$($to:ident),*]) => { [$(conversion::<_, $to>(&$values, Number::store)),*] };
     }
     let conversions = each_pair! {
         f32: FLOATS, f64: FLOATS, i8: INTEGERS, u16: INTEGERS, i32: INTEGERS, u32: INTEGERS,
         i64: INTEGERS, u64: INTEGERS => [f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64, u64]
     };
-    let conversions = conversions.as_flattened();
+    let long: [Complex64; 20] = std::array::from_fn(|index| Complex::new(FLOATS[index], FLOATS[19 - index]));
+    let short = long.map(|z| Complex32::new(z.re as f32, z.im as f32));
+    macro_rules! into_complex {
+        ($($part:ident),*) => {[$(
+            conversion::<_, Complex<$part>>(&short, store_complex),
+            conversion::<_, Complex<$part>>(&long, store_complex),
+            conversion::<_, Complex<$part>>(&FLOATS, Number::store),
+            conversion::<_, Complex<$part>>(&INTEGERS, Number::store),
+        )*]};
+    }
+    let conversions: Vec<_> = conversions.into_iter().flatten().chain(into_complex!(f16, bf16, f32, f64)).collect();
     let (mut statements, mut bytes) = (String::new(), Vec::new());
-    for conversion in conversions {
+    for conversion in &conversions {
         writeln!(statements, "{}", conversion.statement).unwrap();
         bytes.extend(conversion.from.iter().copied().chain(std::iter::repeat(0)).take(CONVERSION_BYTES));
     }
     let source = format!(
-        r#"#include "tile/vector.cuh"
+        r#"#include "tile/complex.cuh"
+        #include "tile/vector.cuh"
+        using namespace tile;
         struct Parameters {{ const tile::u8* from; tile::u8* to; }};
         template <class From, class To>
         TILE_DEVICE void run(Parameters& next, int count) {{

@@ -1,4 +1,4 @@
-//! A matrix of any real element that is kept on both the host and the device.
+//! A matrix of any element of whole bytes that is kept on both the host and the device.
 
 use std::marker::PhantomData;
 

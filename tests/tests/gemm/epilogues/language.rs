@@ -44,6 +44,41 @@ fn a_closure_means_what_it_does_in_rust() {
 }
 
 #[test]
+fn complex_arithmetic_is_that_of_num_complex() {
+    macro_rules! compare {
+        ($($closure:expr;)*) => {$({
+            with_epilogue! {
+                Subject, Complex<f32>, $closure, const TURN: Complex<f32> = Complex::new(0.6, -0.8);
+            }
+            let values = [(0.1, -0.7), (-3.3, 0.0), (0.0, -0.0), (0.1, 2.0), (f32::INFINITY, 1.0)];
+            let values = values.map(|(re, im)| Complex::new(re, im));
+            for (z, w) in values.into_iter().flat_map(|z| values.map(|w| (z, w))) {
+                // Their text tells the zeros apart, and makes all NaNs one.
+                let [found, expected] = [Subject::epilogue(1.7, z, w), $closure(1.7, z, w)].map(|z| format!("{z:?}"));
+                assert_eq!(found, expected, "{} of {z}, {w}", stringify!($closure));
+            }
+        })*};
+    }
+    compare! {
+        |x: f32, z: Complex32, w: Complex32| (z * w.conj() - -w) * TURN + z / x;
+        |x: f32, z: Complex32, w: Complex32| {
+            if z == w { x - z } else if z != w.conj() { x * z + 0.5 } else { 2.0 + w - x }
+        };
+        |x: f32, z: Complex32, w: Complex32| -> Complex<f32> {
+            let turned: Complex<f32> = Complex::new(0.1, 0.3) * Complex32::I;
+            Complex::new(z.norm_sqr() * x, w.im - z.re) + turned * 3.0
+        };
+    }
+}
+
+#[test]
+fn blas_with_real_factors_updates_a_complex_output() {
+    with_epilogue!(Subject, Complex<f64>, Blas);
+    assert_eq!(Subject::epilogue(3.0, 2.0, 1.0, Complex::new(1.0, 0.1)), Complex::new(7.0, 0.1));
+    assert_eq!(Subject::epilogue(3.0, 2.0, 0.0, Complex::new(f64::NAN, f64::NAN)), Complex::new(6.0, 0.0));
+}
+
+#[test]
 fn a_fragment_of_a_macro_keeps_its_precedence() {
     macro_rules! doubled {
         ($acc:ident, $function:path, $sum:expr, $factor:literal) => {

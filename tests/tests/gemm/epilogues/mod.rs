@@ -1,5 +1,6 @@
 //! Epilogues: what their Rust functions give, and that kernels give the same.
 
+mod complex;
 mod functions;
 mod kernels;
 mod laid;
