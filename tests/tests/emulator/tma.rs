@@ -65,7 +65,7 @@ fn load_kernel(device: &Device) -> Kernel {
     kernel
 }
 
-twins!(boxes, tensor_map_rules);
+twins!(boxes, rounding_to_tf32, tensor_map_rules);
 
 fn boxes(device: &Device) -> Vec<u32> {
     let (kernel, mut random) = (load_kernel(device), Rng::with_seed(11));
@@ -95,6 +95,33 @@ fn boxes(device: &Device) -> Vec<u32> {
         all.extend(found);
     }
     all
+}
+
+/// Ties, carries into the exponent, overflow and subnormal numbers. Of a NaN, only that it is one is promised.
+fn rounding_to_tf32(device: &Device) -> Vec<u32> {
+    let cases = [
+        (0x3F80_1000, 0x3F80_0000),
+        (0x3F80_3000, 0x3F80_4000),
+        (0xBF80_1001, 0xBF80_2000),
+        (0x3F80_2FFF, 0x3F80_2000),
+        (0x3FFF_F000, 0x4000_0000),
+        (0x7F7F_EFFF, 0x7F7F_E000),
+        (0x7F7F_F000, 0x7F80_0000),
+        (0xFF80_0000, 0xFF80_0000),
+        (0x0000_3000, 0x0000_4000),
+        (0x8000_0FFF, 0x8000_0000),
+        (0x7F80_0001, u32::MAX),
+        (0xFFFF_FFFF, u32::MAX),
+    ];
+    let mut input = vec![0; 224 * 22 * 3 / 4];
+    input[..cases.len()].copy_from_slice(&cases.map(|(value, _)| value));
+    let spec = TensorMapSpec { rounds_to_tf32: true, ..tensor(32, 0) };
+    let load = Load { spec, corners: [[0; 3]; 2], destination: 0, multicast: false };
+    let loaded = load.run(device, &load_kernel(device), &input).unwrap();
+    let plain = |&bits: &u32| if f32::from_bits(bits).is_nan() { u32::MAX } else { bits };
+    let found: Vec<_> = loaded[..cases.len()].iter().map(plain).collect();
+    assert_same("rounding", &found, &cases.map(|(_, rounded)| rounded));
+    found
 }
 
 /// Whether each of some tensor maps, at the edges of the rules, is accepted.

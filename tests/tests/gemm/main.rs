@@ -4,5 +4,6 @@ mod arguments;
 mod epilogues;
 mod harness;
 mod hazards;
+mod packing;
 mod repack;
 mod specs;

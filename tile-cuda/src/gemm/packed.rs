@@ -114,9 +114,9 @@ impl LoadedGemm {
     fn course(&self, factors: &[GemmFactor<'_>; 2], d: RawMatrix, inputs: &[GemmInput<'_>]) -> Result<Course<'_>> {
         let (packer, in_place) = (self.packer()?, factors.map(|factor| factor.in_place()));
         let mut problem = Problem::new(packer.scheme.stored(), in_place, d, inputs).map_err(|e| e.about(self.name))?;
-        let mut copies = [None; 2];
+        let (mut copies, is_used) = ([None; 2], ![d.rows, d.columns, d.batches].contains(&0));
         for which in (0..2).filter(|&which| packer.kernels[which].is_some()) {
-            let copy = PackedCopy::new(packer.scheme, which, &factors[which]).ok_or_else(|| {
+            let copy = PackedCopy::new(packer.scheme, which, &factors[which], is_used).ok_or_else(|| {
                 Error::argument(format!("{}: a packed copy of `{}` is too large to address", self.name, NAMES[which]))
             })?;
             (problem.factors[which], copies[which]) = (copy.factor(), Some(copy));

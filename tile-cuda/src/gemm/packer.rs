@@ -80,8 +80,8 @@ impl GemmFactor<'_> {
 }
 
 impl PackedCopy {
-    /// That of A (0) or B (1), at address 0. `None` if no address space holds it.
-    pub(super) fn new(scheme: Scheme, which: usize, factor: &GemmFactor<'_>) -> Option<Self> {
+    /// That of A (0) or B (1), at address 0. Unless it `is_used` it has no batches. `None` if it is too large.
+    pub(super) fn new(scheme: Scheme, which: usize, factor: &GemmFactor<'_>, is_used: bool) -> Option<Self> {
         let order = if scheme.is_packed() { [Order::ROW_MAJOR, Order::COLUMN_MAJOR][which] } else { factor.order };
         let source = factor.planes[0].matrix.lines_as_rows(order);
         let (rows, columns, element_bytes) =
@@ -90,10 +90,10 @@ impl PackedCopy {
         let lines = if is_stacked && rows > 0 { scheme.packed_lines(rows).cosize() } else { rows };
         let length = if columns > 0 { scheme.packed_places(columns).cosize() } else { 0 };
         let stride = padded_stride(length, scheme.stored());
-        let batches = if source.batch_stride == 0 { source.batches.min(1) } else { source.batches } as usize;
+        let batches = if is_used && source.batch_stride != 0 { source.batches as usize } else { usize::from(is_used) };
 
         let room = |count: usize, size: usize| {
-            let bytes = count.checked_mul(size)?.checked_mul(batches).filter(|&bytes| bytes < usize::MAX / 64)?;
+            let bytes = count.checked_mul(batches)?.checked_mul(size).filter(|&bytes| bytes < usize::MAX / 64)?;
             Some(bytes.next_multiple_of(CACHE_LINE_BYTES))
         };
         let exponents_start = room(lines, stride * element_bytes)?;
