@@ -27,6 +27,10 @@ struct ElementsPage;
 struct EpiloguesPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/precision.md")]
+struct PrecisionPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/specs.md")]
 struct SpecsPage;
 

@@ -52,19 +52,26 @@ pub(crate) enum Placing {
     Unaligned,
 }
 
-/// Matrices on the host, with NaN in every gap and around them.
-struct Host<T> {
-    memory: Vec<T>,
-    start: usize,
-    stride: usize,
-    batch_stride: usize,
+/// Matrices on the host, with `blank` in every gap and around them.
+pub(crate) struct Host<T> {
+    pub(crate) memory: Vec<T>,
+    pub(crate) start: usize,
+    pub(crate) stride: usize,
+    pub(crate) batch_stride: usize,
 }
 
 impl<T: Float> Host<T> {
-    fn new<L: MatrixLayout>(
+    fn new<L: MatrixLayout>(size: [usize; 3], placing: Placing, value: impl Fn(usize, usize, usize) -> f32) -> Self {
+        Self::among::<L>(T::nearest(f32::NAN), size, placing, |batch, i, j| T::nearest(value(batch, i, j)))
+    }
+}
+
+impl<T: Copy> Host<T> {
+    pub(crate) fn among<L: MatrixLayout>(
+        blank: T,
         [batches, rows, columns]: [usize; 3],
         placing: Placing,
-        value: impl Fn(usize, usize, usize) -> f32,
+        value: impl Fn(usize, usize, usize) -> T,
     ) -> Self {
         let packed = L::packed_stride([rows, columns]);
         let (start, stride) = match placing {
@@ -73,11 +80,10 @@ impl<T: Float> Host<T> {
             Placing::Unaligned => (1, (packed + 1) | 1),
         };
         let batch_stride = L::capacity([rows, columns], stride) + start;
-        let mut memory = vec![T::nearest(f32::NAN); start + batches * batch_stride + 8];
+        let mut memory = vec![blank; start + batches * batch_stride + 8];
         for index in 0..batches * rows * columns {
             let (batch, row, column) = (index / columns / rows, index / columns % rows, index % columns);
-            memory[start + batch * batch_stride + L::offset([row, column], stride)] =
-                T::nearest(value(batch, row, column));
+            memory[start + batch * batch_stride + L::offset([row, column], stride)] = value(batch, row, column);
         }
         Self { memory, start, stride, batch_stride }
     }

@@ -5,5 +5,6 @@ mod epilogues;
 mod harness;
 mod hazards;
 mod packing;
+mod precision;
 mod repack;
 mod specs;

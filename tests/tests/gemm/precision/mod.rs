@@ -1,0 +1,7 @@
+//! Products of f32, f64 and complex elements, held to what docs/precision.md says of them.
+
+mod bounds;
+mod exact;
+mod placed;
+mod specs;
+mod subject;
