@@ -1,5 +1,7 @@
 //! The cases: each is a spec, and a line that says how it is run.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use tile_cuda::prelude::*;
 
@@ -113,8 +115,15 @@ macro_rules! product {
             shapes: $shapes,
             run: |bench, shape, outcome| {
                 let kernel = $spec::load(bench.stream.device())?;
+                // Like the peer's workspace, it is allocated once: by the first launch, which is not timed.
+                let scratch = RefCell::new(bench.stream.zeros(0)?);
                 crate::product::run(bench, ($batches, Arithmetic::$arithmetic), shape, outcome, |a, b, d| {
-                    kernel.launch(&bench.stream, $spec { a, b, d })
+                    let (arguments, scratch) = ($spec { a, b, d }, &mut *scratch.borrow_mut());
+                    let bytes = kernel.scratch_bytes(&arguments);
+                    if scratch.len() < bytes {
+                        *scratch = bench.stream.zeros(bytes)?;
+                    }
+                    kernel.launch_with_scratch(&bench.stream, arguments, scratch)
                 })
             },
         }
