@@ -128,11 +128,16 @@ pub(super) fn on_mixed_magnitudes(subject: &Subject) {
 pub(super) fn at_the_ends_of_the_range(subject: &Subject) {
     let (mut random, k) = (Rng::with_seed(5), 4);
     let mut lines = |exponent| subject.factor([1, 3, k], |_| mantissa(&mut random) * 2f64.powi(exponent));
-    let (mut huge, small, tiny) = (lines(126), lines(-8), lines(-115));
+    let least = match subject.mode {
+        Mode::SplitTf32 => -115,
+        Mode::Tf32 => -126,
+        _ => -145,
+    };
+    let (mut huge, small, tiny) = (lines(126), lines(-8), lines(least));
     let largest = if subject.mode == Mode::Tf32 { 3.4e38 } else { f32::MAX };
     huge.values[0] = (subject.round)(Complex::new(largest.into(), (-largest).into()));
     huge.values[k + 1].re = (-largest.next_down()).into();
-    for factors in [[&huge, &small], [&small, &huge], [&huge, &tiny], [&tiny, &huge], [&tiny, &lines(20)]] {
+    for factors in [[&huge, &small], [&small, &huge], [&huge, &tiny], [&tiny, &huge], [&tiny, &lines(40)]] {
         check(subject, factors);
     }
 }
