@@ -23,6 +23,8 @@ tile! {
     }
 }
 
+const USAGE: &str = "usage: gemm [FILE.safetensors TENSOR]";
+
 /// `outputs` lines of `inputs` weights.
 struct Weights {
     values: Vec<bf16>,
@@ -39,11 +41,15 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let weights = match &env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [] => None,
+        [flag] if flag == "--help" || flag == "-h" => {
+            println!("{USAGE}");
+            return Ok(());
+        }
         [file, tensor] => Some(read_weights(Path::new(file), tensor)?),
-        _ => bail!("usage: gemm [FILE.safetensors TENSOR]"),
+        _ => bail!("{USAGE}"),
     };
     let device = match Device::from_env() {
-        Err(error) if env::var_os("TILE_DEVICE").is_none() && is_lack_of_gpu(&error) => {
+        Err(error) if env::var_os("TILE_DEVICE").is_none_or(|name| name.is_empty()) && is_lack_of_gpu(&error) => {
             println!("There is no GPU to use: {error}.\nRunning a small problem on the emulator instead.");
             Device::from_name("emulator")?
         }

@@ -28,7 +28,7 @@ pub enum ErrorKind {
     Argument,
     /// The work cannot be captured in a CUDA graph.
     Capture,
-    /// The device has too little memory left.
+    /// The device, or for a download the host, has too little memory left.
     OutOfMemory,
     /// The driver reported a failure, or a kernel faulted.
     Device,

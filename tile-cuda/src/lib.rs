@@ -51,7 +51,7 @@ pub mod __private {
     pub use crate::headers::HEADERS;
     pub use crate::kernel::Declared;
     pub use crate::memory::Operand as LaunchOperand;
-    pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path};
+    pub use crate::nvrtc::{Compiled, cached_cubin, compile, nvrtc_path, nvrtc_path_for};
     pub use crate::raw::{RawKernel, RawLaunch};
     pub use crate::scratch::Scratch;
     pub use crate::spec::{ResolvesTo, assert_resolves_to};

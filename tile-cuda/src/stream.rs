@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::function::{Function, Launch};
 use crate::memory::{Allocation, storage_len};
-use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut, emulator, gpu};
+use crate::{Buffer, Device, Element, Error, ErrorKind, Result, Slice, SliceMut, emulator, gpu};
 
 /// A queue of work on a device, done in order. Clones are handles to the same queue.
 ///
@@ -76,7 +76,7 @@ impl Stream {
     /// Elements smaller than a byte stay packed.
     pub fn download<'a, T: Element>(&self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T::Storage>> {
         let from = from.into();
-        let mut storage = bytemuck::zeroed_vec(storage_len::<T>(from.len()));
+        let mut storage = host_storage::<T>(from.len())?;
         let from = from.operand("the source");
         from.device().expect(self.device.id(), from.name)?;
         let bytes = bytemuck::cast_slice_mut(&mut storage);
@@ -133,4 +133,21 @@ fn expect_storage<T: Element>(storage: &[T::Storage], len: usize) -> Result<()> 
         return Ok(());
     }
     Err(Error::argument(format!("{len} elements of {} need a host slice of length {needed}, not {given}", T::TYPE)))
+}
+
+/// A GPU may hold more than its host has room for.
+fn host_storage<T: Element>(len: usize) -> Result<Vec<T::Storage>> {
+    bytemuck::try_zeroed_vec(storage_len::<T>(len)).map_err(|()| {
+        Error::new(ErrorKind::OutOfMemory, format!("the host has no room for {len} elements of {}", T::TYPE))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_download_that_the_host_cannot_hold_is_an_error() {
+        assert_eq!(host_storage::<f32>(1 << 56).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    }
 }

@@ -19,7 +19,8 @@ impl Places {
         let mut places = Self::ORIGIN;
         each!(index in 0, modes.len() => {
             let (size, [first, second]) = modes[index];
-            let mode = Self { axes: [attempt!(Layout::new(&[(size, first)])), attempt!(Layout::new(&[(size, second)]))] };
+            let axes = [attempt!(Layout::new(&[(size, first)])), attempt!(Layout::new(&[(size, second)]))];
+            let mode = Self { axes };
             places = attempt!(places.then(&mode));
         });
         Ok(places)

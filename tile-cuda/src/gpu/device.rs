@@ -43,7 +43,8 @@ impl Device {
         if DRIVER.is_err() {
             return Err(no_device(
                 "no NVIDIA driver was found (libcuda.so.1 does not load); install one from \
-                 https://www.nvidia.com/drivers, give a container `--gpus all`, or choose the emulator"
+                 https://www.nvidia.com/drivers, give a container `--gpus all`, or choose the emulator \
+                 (`Device::emulator`, or TILE_DEVICE=emulator for `Device::from_env`)"
                     .to_string(),
             ));
         }
@@ -121,7 +122,7 @@ impl Device {
         }
     }
 
-    pub(super) fn cuda(&self) -> u32 {
+    pub(crate) fn cuda(&self) -> u32 {
         self.0.cuda
     }
 

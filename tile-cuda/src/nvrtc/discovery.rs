@@ -126,3 +126,22 @@ fn missing(named: Option<&Path>, cuda: Option<u32>) -> Error {
     );
     Error::new(ErrorKind::NoCompiler, message)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_driver_gets_the_newest_library_that_it_can_use_or_is_told_of_its_wheel() {
+        let folder = tempfile::tempdir().unwrap();
+        let found = |cuda| search(folder.path(), cuda).map(|installation| installation.major);
+        fs::write(folder.path().join("libnvrtc.so.13"), "").unwrap();
+        assert_eq!([found(12), found(13)], [None, Some(13)]);
+        fs::write(folder.path().join("libnvrtc.so.12"), "").unwrap();
+        assert_eq!([found(12), found(13)], [Some(12), Some(13)]);
+
+        // tests/run chooses the wheel that it fetches by this name.
+        let names_old_wheel = |cuda| missing(None, cuda).to_string().contains("nvidia-cuda-nvrtc-cu12");
+        assert_eq!([Some(12), Some(13), None].map(names_old_wheel), [true, false, false]);
+    }
+}

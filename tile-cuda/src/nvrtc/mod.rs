@@ -5,7 +5,8 @@ mod library;
 
 use std::path::PathBuf;
 
-use crate::{Architecture, Result, cache};
+use crate::device::Backend;
+use crate::{Architecture, Device, Result, cache};
 
 const OPTIONS: &[&str] = &["--std=c++17", "--ptxas-options=--verbose"];
 
@@ -58,6 +59,15 @@ pub fn cached_cubin(name: &str, text: &str, architecture: Architecture) -> Resul
 /// The library that [`compile`] uses.
 pub fn nvrtc_path() -> Result<PathBuf> {
     Ok(discovery::find(None)?.path.clone())
+}
+
+/// The library that compiles for `device`, whose driver may be too old for that of [`nvrtc_path`].
+pub fn nvrtc_path_for(device: &Device) -> Result<PathBuf> {
+    let cuda = match &device.backend {
+        Backend::Gpu(gpu) => Some(gpu.cuda()),
+        Backend::Emulator(_) => None,
+    };
+    Ok(discovery::find(cuda)?.path.clone())
 }
 
 /// The cubin of `text` for `target`, from an NVRTC whose output a driver of the major version `cuda` can load.

@@ -130,7 +130,7 @@ impl Parser<'_> {
     }
 }
 
-/// Whether a constant is a float, is complex or starts with a minus, so that it is no size and only an epilogue can use it.
+/// Whether a constant is a float, is complex or starts with a minus, so that only an epilogue can use it.
 fn is_formula(ty: &Tokens, expression: &TokenStream) -> bool {
     let (ty, mut value) = (ty.to_stream().to_string(), Tokens::new(expression.clone(), ty.span()));
     value.open_invisible();
