@@ -52,6 +52,38 @@ fn arguments_of_every_type_arrive() -> Result<()> {
 }
 
 #[test]
+fn an_indexed_element_behaves_as_that_of_an_array() -> Result<()> {
+    tile! {
+        struct Tally: Kernel {
+            threads: 32,
+            arguments: { values: SliceMut<u32>, pairs: SliceMut<Complex32> },
+            shared: { total: [u32; 1] },
+            body: r#"
+                if (threadIdx.x == 0) total[0] = 0;
+                __syncthreads();
+                atomicAdd(&total[0], threadIdx.x);
+                atomicAdd(&values[2], 1u);
+                __syncthreads();
+                if (threadIdx.x > 0) return;
+                const auto first = values[0];
+                values[0] = values[1];
+                values[1] = first;
+                values[3] |= ++total[0];
+                pairs[0].im = pairs[0].real();
+            "#,
+        }
+    }
+    let stream = stream_for(Tally::CUDA);
+    let (mut values, mut pairs) = (stream.upload(&[7, 8, 9, 1024])?, stream.upload(&[Complex::new(2.0, 3.0)])?);
+    let arguments = Tally { values: values.as_mut_slice(), pairs: pairs.as_mut_slice() };
+    // SAFETY: each index in the body lies within the sizes above.
+    unsafe { Tally::load(stream.device())?.launch(&stream, [1], arguments)? };
+    assert_eq!(stream.download(&values)?, [8, 7, 9 + 32, 1024 + 497]);
+    assert_eq!(stream.download(&pairs)?, [Complex::new(2.0, 2.0)]);
+    Ok(())
+}
+
+#[test]
 fn files_and_shared_memory() -> Result<()> {
     tile! {
         const THREADS: usize = 96;
@@ -182,12 +214,15 @@ fn the_emulator_catches_an_index_past_a_slice_or_an_array() -> Result<()> {
     }
     let device = Device::emulator(Architecture::Sm80)?;
     let kernel = Stray::load(&device)?;
-    for (global, local, is_inside) in [(3, 3, true), (4, 3, false), (3, 4, false)] {
+    for (global, local, fault) in [(3, 3, None), (4, 3, Some("`values`")), (3, 4, Some("byte 16 of shared memory"))] {
         let stream = device.stream()?;
         let mut values = stream.zeros(8)?;
         // SAFETY: the emulator refuses an access outside the arguments, rather than making it.
         let launched = unsafe { kernel.launch(&stream, [1], Stray { values: values.slice_mut(..4)?, global, local }) };
-        assert_eq!(launched.and_then(|()| stream.synchronize()).is_ok(), is_inside, "{global}, {local}");
+        match fault {
+            Some(words) => assert!(launched.as_ref().unwrap_err().to_string().contains(words), "{launched:?}"),
+            None => launched?,
+        }
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ struct Slot {
     alignas(64) T value;
 };
 
-// What `[]` gives where an element can be set, so that the access still goes through `get` and `set`.
+// What `[]` gives for an element that can be set but has no address. Arithmetic on a `SubbyteReference` would move it.
 template <class Container, class T>
 struct ElementReference {
     const Container container;
@@ -63,8 +63,11 @@ struct Slice {
         }
     }
 
-    TILE_DEVICE auto operator[](i64 index) const {
-        if constexpr (detail::SAME<T, Element>) {
+    // A true reference wherever there can be one, so that `auto` copies the value and atomics can take its address.
+    TILE_DEVICE decltype(auto) operator[](i64 index) const {
+        if constexpr (BITS<T> >= 8) {
+            return data[index];
+        } else if constexpr (detail::SAME<T, Element>) {
             return detail::ElementReference<Slice, Element>{*this, index};
         } else {
             return get(index);
@@ -82,7 +85,7 @@ public:
 
     TILE_DEVICE T get(int index) const { return detail::load_shared<T>(address(index)); }
     TILE_DEVICE void set(int index, T value) const { detail::store_shared(address(index), value); }
-    TILE_DEVICE detail::ElementReference<SharedArray, T> operator[](int index) const { return {*this, index}; }
+    TILE_DEVICE T& operator[](int index) const { return *static_cast<T*>(__cvta_shared_to_generic(address(index))); }
 
 private:
     detail::SharedAddress start_;

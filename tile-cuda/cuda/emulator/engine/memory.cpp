@@ -6,9 +6,21 @@ namespace {
 
 Span dynamic_shared() { return {number(running->block->shared.data()), machine->launch.shared_bytes}; }
 
-u64 distance(const Operand& operand, u64 address) {
-    if (address < operand.address) return operand.address - address;
-    return address - operand.address - std::min(address - operand.address, operand.bytes);
+u64 distance(const Span& span, u64 address) {
+    if (address < span.start) return span.start - address;
+    return address - span.start - std::min(address - span.start, span.bytes);
+}
+
+u64 distance(const Operand& operand, u64 address) { return distance(Span{operand.address, operand.bytes}, address); }
+
+// Whether a pointer lies in shared memory, or most likely strayed from there.
+bool is_meant_for_shared(u64 address) {
+    constexpr u64 FARTHEST = 1 << 16;
+    const Launch& launch = machine->launch;
+    const u64 from_shared = distance(dynamic_shared(), address);
+    const auto is_as_near = [&](const Operand& operand) { return distance(operand, address) <= from_shared; };
+    return launch.shared_bytes > 0 && from_shared < FARTHEST &&
+           std::none_of(launch.operands, launch.operands + launch.operand_count, is_as_near);
 }
 
 [[noreturn]] void fail_global(const char* what, u64 address, u64 bytes) {
@@ -83,9 +95,12 @@ void check_pointer(const char* what, const void* pointer, u64 bytes, u32 alignme
     }
     if (any_holds(machine->variables)) return;
     if (holds(machine->static_shared)) return check_alignment(what, address, alignment);
-    if (!holds(dynamic_shared())) return check_global(what, address, bytes, alignment, access);
-    check_alignment(what, address, alignment);
-    if (access == Access::WRITE) note_write(what, *running->block, generic_to_shared(pointer), bytes);
+    if (!holds(dynamic_shared()) && !is_meant_for_shared(address)) {
+        return check_global(what, address, bytes, alignment, access);
+    }
+    const u32 shared = static_cast<u32>(address - dynamic_shared().start) + SHARED_START;
+    check_shared(what, shared, static_cast<u32>(std::min<u64>(bytes, ~0u)), alignment);
+    if (access == Access::WRITE) note_write(what, *running->block, shared, bytes);
 }
 
 void note_write(const char* what, Block& block, u32 address, u32 bytes) {
