@@ -29,6 +29,7 @@ mod formats;
 mod gemm;
 mod harness;
 mod mma;
+mod peers;
 mod scalars;
 mod tma;
 mod warps;
