@@ -14,8 +14,8 @@ const REGISTER_GRAIN: usize = 8;
 /// The parts of A and of B, 0 for high and 1 for low, whose products make a split one. Low times low is too small to
 /// matter.
 const SPLIT_TERMS: [[usize; 2]; 3] = [[1, 0], [0, 1], [0, 0]];
-/// On an H100, a sum of this many operators has a third of the error of cuBLAS's f32 product at K = 4096.
-const TERMS_PER_INTERVAL: usize = 48;
+/// An H100's error grows in step with this. At 48 it passes that of cuBLAS's f32 product for K = 1024.
+const TERMS_PER_INTERVAL: usize = 24;
 
 /// The shapes of one GEMM kernel, each `[m, n, k]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

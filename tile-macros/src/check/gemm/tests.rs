@@ -165,6 +165,7 @@ fn every_plan_passes_its_own_checks() {
             cluster_shape: (pick(&[0, 0, 0, 1]) == 1).then(|| [pick(&[1, 2, 3]), pick(&[1, 2])]),
             stages: (pick(&[0, 1]) == 1).then(|| pick(&[2, 3, 5])),
             architectures: Some(vec![[Architecture::Sm86, Architecture::Sm90a][pick(&[0, 1, 1, 1])]]),
+            ..planned()
         };
         match GemmPlan::new(request.clone()) {
             Ok(plan) => {
