@@ -91,6 +91,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
     }
-    println!("multiplied {m}x{k} by {k}x{n} correctly on {device:?}");
+    println!("multiplied {m}x{k} by {k}x{n} correctly on {}", device.name());
     Ok(())
 }

@@ -56,6 +56,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             return Err(format!("element ({column}, {row}) of the output is {found}, not {expected}").into());
         }
     }
-    println!("transposed {rows}x{columns} correctly on {device:?}, through {}", Stage::SWIZZLE);
+    println!("transposed {rows}x{columns} correctly on {}, through {}", device.name(), Stage::SWIZZLE);
     Ok(())
 }

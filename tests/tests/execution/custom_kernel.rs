@@ -1,7 +1,7 @@
 //! A user's own kernel: its arguments, its grid and its shared memory.
 
 use tile_cuda::prelude::*;
-use tile_cuda::{ErrorKind, Result};
+use tile_cuda::{Emulator, ErrorKind, Result};
 
 use crate::stream_for;
 
@@ -224,5 +224,24 @@ fn the_emulator_catches_an_index_past_a_slice_or_an_array() -> Result<()> {
             None => launched?,
         }
     }
+    Ok(())
+}
+
+#[test]
+fn the_emulator_counts_accesses_towards_the_limit_of_a_thread_that_polls() -> Result<()> {
+    tile! {
+        struct Poll: Kernel {
+            threads: 1,
+            arguments: { words: SliceMut<u32> },
+            body: "volatile u32* word = words.data; while (word[0] == 0) word[1] = word[1] + 1;",
+        }
+    }
+    const LIMIT: u32 = 1 << 20;
+    let stream = Emulator::new(Architecture::Sm80).step_limit(LIMIT.into()).device()?.stream()?;
+    let mut words = stream.zeros(2)?;
+    // SAFETY: the body touches only the two words.
+    let launched = unsafe { Poll::load(stream.device())?.launch(&stream, [1], Poll { words: words.as_mut_slice() }) };
+    assert!(launched.unwrap_err().to_string().contains("still running"));
+    assert!((1..LIMIT / 16).contains(&stream.download(&words)?[1]));
     Ok(())
 }

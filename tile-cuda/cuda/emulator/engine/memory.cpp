@@ -87,6 +87,8 @@ void check_pointer(const char* what, const void* pointer, u64 bytes, u32 alignme
     const auto holds = [&](const Span& span) { return span.holds(address, bytes); };
     const auto any_holds = [&](const auto& spans) { return std::any_of(spans.begin(), spans.end(), holds); };
     if (running->has_on_stack(pointer, bytes)) return;
+    // The checks take the time of several steps, and a thread that polls a flag would be slow to reach the limit.
+    fuel -= 8;
     if (access == Access::READ) {
         if (holds({number(machine->parameters.data()), machine->launch.parameter_bytes})) return;
         if (any_holds(machine->constants)) return;
