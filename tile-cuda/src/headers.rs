@@ -25,6 +25,7 @@ headers! {
     "gemm/tile_grid.cuh",
     "gemm/totals.cuh",
     "gemm/warp_specialised.cuh",
+    "gemm/whole_complex.cuh",
     "inputs.cuh",
     "kernel.cuh",
     "mask.cuh",

@@ -28,6 +28,8 @@ pub struct Tiling {
     pub scheme: Scheme,
     /// The instruction.
     pub operator: Operator,
+    /// The instruction that is issued in its place, once for all four products of a complex element's parts.
+    pub whole: Option<Operator>,
     /// The blocks, along m and n, that share their loads.
     pub cluster: [usize; 2],
     /// The tiles of A and B that shared memory holds at once.

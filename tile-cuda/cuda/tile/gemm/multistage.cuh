@@ -4,6 +4,7 @@
 
 #include "tile/gemm/epilogue.cuh"
 #include "tile/gemm/partial_sums.cuh"
+#include "tile/gemm/whole_complex.cuh"
 #include "tile/real_products.cuh"
 
 namespace tile::detail {
@@ -120,7 +121,7 @@ struct WarpMultiplier {
             for (int index = 0; index < LENGTH; ++index) {
                 const SharedAddress address = tile.template address<Fetch>(threadIdx.x, step * LENGTH + index);
                 values.set_part(index, load_shared<Vector<Input, 1>>(address));
-                if constexpr (CONJUGATES) values.words[index].im = -values.words[index].im;
+                if constexpr (CONJUGATES && !Plan::MULTIPLIES_WHOLE) values.words[index].im = -values.words[index].im;
             }
             return values;
         }
@@ -160,10 +161,14 @@ struct WarpMultiplier {
                 stage_at = next_stage<Plan>(stage_at);
                 fetch(0);
             }
-            each_real_product<Plan::PLANES, Part>(
-                a, b, [&](int plane, const Vector<Part, A_LENGTH>& a_parts, const Vector<Part, B_LENGTH>& b_parts) {
-                    issue(plane, a_parts, b_parts);
-                });
+            if constexpr (Plan::MULTIPLIES_WHOLE) {
+                multiply_whole<Plan>(sums, a, b);
+            } else {
+                each_real_product<Plan::PLANES, Part>(
+                    a, b, [&](int plane, const Vector<Part, A_LENGTH>& a_parts, const Vector<Part, B_LENGTH>& b_parts) {
+                        issue(plane, a_parts, b_parts);
+                    });
+            }
         }
     }
 };

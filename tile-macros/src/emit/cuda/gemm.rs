@@ -107,6 +107,10 @@ fn multistage(out: &mut Writer, candidate: &Candidate) {
     out.line(format_args!("using Part = {part};"));
     out.constant("A_VALUES", operator.values(Operand::A));
     out.constant("B_VALUES", operator.values(Operand::B));
+    out.flag("MULTIPLIES_WHOLE", candidate.tiling().whole.is_some());
+    if let Some(whole) = candidate.tiling().whole {
+        out.structure("WholeOperator", |out| mma_members(out, whole));
+    }
     out.constant("WARPS_K", candidate.tiling().warps()[2]);
     out.flag("ALIGNED", candidate.choice.aligned);
     out.line(format_args!("using Parameters = tile::detail::MultistageParameters<{input}, {output}>;"));

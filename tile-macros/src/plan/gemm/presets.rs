@@ -45,8 +45,9 @@ const WGMMA: &[Preset] = &[
 ];
 
 const F64: &[Preset] = &[Preset::new([128, 128, 64], 4), Preset::new([64, 64, 64], 3)];
-const COMPLEX_F64: &[Preset] = &[Preset::new([128, 64, 128], 4), Preset::new([32, 32, 64], 4)];
-const GAUSSIAN: &[Preset] = &[Preset::new([64, 64, 128], 4), Preset::new([32, 32, 64], 4)];
+/// Two of the larger tiles fit a multiprocessor, so that one multiplies while the other waits at its barrier.
+const COMPLEX_F64: &[Preset] = &[Preset::new([64, 64, 128], 3), Preset::new([32, 32, 64], 4)];
+const GAUSSIAN: &[Preset] = &[Preset::new([64, 32, 128], 4), Preset::new([32, 32, 64], 4)];
 
 const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 

@@ -1,6 +1,6 @@
 //! Fills in the shapes that a spec leaves out.
 
-use tile_core::__private::{Format, Instruction, Operator, Scheme, ThreadMapPlan, Tiling};
+use tile_core::__private::{Format, Instruction, Operator, Products, Scheme, ThreadMapPlan, Tiling};
 use tile_core::{Architecture, Violation};
 
 use super::presets::{self, Preset};
@@ -147,6 +147,7 @@ impl Planner<'_> {
             threadblock: preset.threadblock,
             warp,
             scheme: self.scheme,
+            whole: self.whole_operator(),
             operator: self.operator(warp).map_err(faults)?,
             cluster: self.request.cluster_shape.unwrap_or(preset.cluster),
             stages: self.request.stages.unwrap_or(preset.stages),
@@ -169,11 +170,16 @@ impl Planner<'_> {
         }
     }
 
+    fn whole_operator(&self) -> Option<Operator> {
+        let is_wanted = self.scheme.products == Products::Four && self.request.operator_shape.is_none();
+        Operator::new([16, 8, 8], self.format).ok().filter(|operator| is_wanted && operator.runs_on(self.architecture))
+    }
+
     /// The family's operator of the least n. The deeper f64 ones are no quicker, and take more registers.
     fn usual_operator(&self) -> [usize; 3] {
         match (self.format, self.architecture.capabilities().wide_f64) {
-            (Format::F64, true) => [16, 8, 4],
-            (Format::F64, false) => [8, 8, 4],
+            (Format::F64, true) if self.whole_operator().is_none() => [16, 8, 4],
+            (Format::F64, _) => [8, 8, 4],
             _ => self.format.deepest(self.instruction).unwrap_or_default(),
         }
     }
