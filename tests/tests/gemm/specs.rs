@@ -8,7 +8,9 @@ use crate::harness::{Subject, check_every_candidate, compile_every_candidate};
 macro_rules! subjects {
     ($($tests:ident: $name:ident($input:ident, $a:ident, $b:ident -> $output:ident, $d:ident) { $($pins:tt)* })*) => {
         tile! {$(
-            pub(crate) struct $name: Gemm { a: Matrix<$input, $a>, b: Matrix<$input, $b>, d: Matrix<$output, $d>, $($pins)* }
+            pub(crate) struct $name: Gemm {
+                a: Matrix<$input, $a>, b: Matrix<$input, $b>, d: Matrix<$output, $d>, $($pins)*
+            }
         )*}
 
         $(
@@ -19,7 +21,11 @@ macro_rules! subjects {
                 type B = $b;
                 type D = $d;
 
-                fn arguments<'a>(a: Matrix<'a, $input, $a>, b: Matrix<'a, $input, $b>, d: MatrixMut<'a, $output, $d>) -> $name<'a> {
+                fn arguments<'a>(
+                    a: Matrix<'a, $input, $a>,
+                    b: Matrix<'a, $input, $b>,
+                    d: MatrixMut<'a, $output, $d>,
+                ) -> $name<'a> {
                     $name { a, b, d }
                 }
             }
@@ -70,9 +76,13 @@ subjects! {
         warp_shape: [64, 32, 64], architectures: [sm_90a],
     }
 
-    wgmma_rrr: WgmmaRrr(f16, RowMajor, RowMajor -> f32, RowMajor) { threadblock_shape: [128, 96, 32], operator_shape: [64, 96, 16] }
+    wgmma_rrr: WgmmaRrr(f16, RowMajor, RowMajor -> f32, RowMajor) {
+        threadblock_shape: [128, 96, 32], operator_shape: [64, 96, 16],
+    }
     wgmma_rrc: WgmmaRrc(bf16, RowMajor, RowMajor -> f32, ColumnMajor) { operator_shape: [64, 24, 16], stages: 2 }
-    wgmma_rcc: WgmmaRcc(f16, RowMajor, ColumnMajor -> bf16, ColumnMajor) { threadblock_shape: [256, 64, 48], cluster_shape: [1, 2] }
+    wgmma_rcc: WgmmaRcc(f16, RowMajor, ColumnMajor -> bf16, ColumnMajor) {
+        threadblock_shape: [256, 64, 48], cluster_shape: [1, 2],
+    }
     wgmma_crr: WgmmaCrr(bf16, ColumnMajor, RowMajor -> f16, RowMajor) {
         threadblock_shape: [192, 48, 16], operator_shape: [64, 48, 16], cluster_shape: [2, 2],
     }

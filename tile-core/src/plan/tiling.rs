@@ -213,8 +213,8 @@ impl Tiling {
         require!(
             threads <= Capabilities::THREADS,
             "threadblock_shape",
-            "{} by {} by {} {name} make a block of {} threads, but at most {} fit; use a smaller threadblock_shape or a \
-             larger warp_shape",
+            "{} by {} by {} {name} make a block of {} threads, but at most {} fit; use a smaller threadblock_shape \
+             or a larger warp_shape",
             down, across, deep, threads, Capabilities::THREADS;
             if self.is_warp_specialised() { "warpgroups and one that loads" } else { "warps" }
         );

@@ -172,8 +172,9 @@ impl LoadedGemm {
     fn route(&self, problem: &Problem) -> Result<&Route> {
         let first = self.routes.first().filter(|route| self.prefers_first && problem.suits(route));
         first.or_else(|| self.tuned_route(problem)).or_else(|| choice::choose(problem, &self.routes)).ok_or_else(|| {
-            let (name, rows, columns) = (self.name, problem.d.rows, problem.d.columns);
-            Error::argument(format!("{name}: `d` is {rows}x{columns}, which is more tiles than a grid holds"))
+            let (name, [m, n, k, batches]) = (self.name, problem.sizes());
+            let product = format!("`a` times `b` is {m}x{n}x{k} in {batches} batches");
+            Error::argument(format!("{name}: {product}, which is more than 2^31 tiles, or stages of K"))
         })
     }
 

@@ -89,7 +89,8 @@ private:
             TILE_UNROLL
             for (int position = 0; position < fragment.LENGTH; ++position) {
                 const int index = step * fragment.LENGTH + position;
-                results.set(index, Function::apply(outcome_.inputs, fragment.get(position), widen(values.get(index))...));
+                const auto sum = fragment.get(position);
+                results.set(index, Function::apply(outcome_.inputs, sum, widen(values.get(index))...));
             }
         }
         return convert<typename Results::Element>(results);

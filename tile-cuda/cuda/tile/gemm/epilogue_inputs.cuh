@@ -52,7 +52,8 @@ public:
     TILE_DEVICE void start(const Inputs& inputs, const Site& site) {
         auto vector = inputs.matrix<typename Load::Element>(Parts::SLOT).batch(site.batch);
         if (!Plan::Function::needs(inputs, Parts::SLOT)) vector.rows = 0;
-        const Load source(vector, site.lane % Fill::THREADS, Parts::PER_ROW ? site.row : 0, Parts::PER_ROW ? 0 : site.column);
+        const i64 row = Parts::PER_ROW ? site.row : 0, column = Parts::PER_ROW ? 0 : site.column;
+        const Load source(vector, site.lane % Fill::THREADS, row, column);
         TILE_UNROLL
         for (int access = 0; access < Fill::ACCESSES; ++access) loaded_[access] = source.load_whole(access);
     }
@@ -67,10 +68,11 @@ public:
 
     TILE_DEVICE auto values(const Inputs&, const Site& site, int chunk) const {
         constexpr int ACCESSES = Read::ACCESSES / Plan::CHUNKS, RUN = Read::ELEMENTS_PER_ACCESS;
+        const Line line(site.scratch + Parts::AT);
         Vector<Wide, ACCESSES * RUN> values;
         TILE_UNROLL
         for (int access = 0; access < ACCESSES; ++access) {
-            const SharedAddress address = Line(site.scratch + Parts::AT).template address<Read>(site.lane, chunk * ACCESSES + access);
+            const SharedAddress address = line.template address<Read>(site.lane, chunk * ACCESSES + access);
             values.set_part(access, load_shared<Vector<Wide, RUN>>(address));
         }
         return values;

@@ -16,7 +16,8 @@ TILE_DEVICE void leave_partial_sums(SharedAddress slots, u32 slot, const Sums& s
     const typename Plan::Partial tile(slots + slot * Plan::Partial::BYTES);
     TILE_UNROLL
     for (int access = 0; access < Map::ACCESSES; ++access) {
-        write(tile.template address<Map>(threadIdx.x % 32, access), sums.template part<Map::ELEMENTS_PER_ACCESS>(access));
+        write(tile.template address<Map>(threadIdx.x % 32, access),
+              sums.template part<Map::ELEMENTS_PER_ACCESS>(access));
     }
 }
 

@@ -45,7 +45,8 @@ struct Rescaled {
         if constexpr (SAME<Sum, f32>) {
             return Function::apply(inputs, ::ldexpf(sum, row + column), values...);
         } else {
-            return Function::apply(inputs, Sum(::ldexpf(sum.re, row + column), ::ldexpf(sum.im, row + column)), values...);
+            const Sum rescaled(::ldexpf(sum.re, row + column), ::ldexpf(sum.im, row + column));
+            return Function::apply(inputs, rescaled, values...);
         }
     }
 

@@ -117,7 +117,8 @@ TILE_DEVICE void produce(const typename Plan::Parameters& parameters, Ring<Plan>
         const TileLoader<Plan, typename Plan::BoxesA, typename Plan::SharedA> a{
             parameters.a, origin.batch * parameters.a_batched, origin.row, seat.column, Plan::members_in_row(seat.row)};
         const TileLoader<Plan, typename Plan::BoxesB, typename Plan::SharedB> b{
-            parameters.b, origin.batch * parameters.b_batched, origin.column, seat.row, Plan::members_in_column(seat.column)};
+            parameters.b, origin.batch * parameters.b_batched, origin.column, seat.row,
+            Plan::members_in_column(seat.column)};
         if (work.index == blockIdx.y) {
             // L2 stays coherent with whatever the previous kernel still writes, so it can fill while that one ends.
             // More than a stage would hold up the loads behind it.
@@ -260,8 +261,9 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring
         if constexpr (Plan::INTERVAL > 0) {
             static_assert(ERRANDS == 0);
             // The warpgroups pause at different stages, so that one keeps the tensor cores busy.
+            const u32 first_end = Plan::INTERVAL - warp / 4 % 2 * (Plan::INTERVAL / 2);
             TILE_NO_UNROLL
-            for (u32 end = Plan::INTERVAL - warp / 4 % 2 * (Plan::INTERVAL / 2); end < work.stages; end += Plan::INTERVAL) {
+            for (u32 end = first_end; end < work.stages; end += Plan::INTERVAL) {
                 multiply_until(end);
                 multiplier.finish();
                 add_to_totals<Plan>(totals, multiplier.sums);

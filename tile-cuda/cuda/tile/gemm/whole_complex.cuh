@@ -25,7 +25,8 @@ TILE_DEVICE void multiply_whole(Sums<Plan>& sums, const A& a, const B& b) {
     for (int m = 0; m < Plan::OPERATORS_M; ++m) {
         const auto left = a.get(m);
         const f64 matrix[] = {opaque_copy(left.re, 0, false), opaque_copy(left.im, 1, CONJUGATES_A),
-                              opaque_copy(left.im, 2, CONJUGATES_A == CONJUGATES_B), opaque_copy(left.re, 3, CONJUGATES_B)};
+                              opaque_copy(left.im, 2, CONJUGATES_A == CONJUGATES_B),
+                              opaque_copy(left.re, 3, CONJUGATES_B)};
         TILE_UNROLL
         for (int across = 0; across < Plan::OPERATORS_N; ++across) {
             const int n = m % 2 == 0 ? across : Plan::OPERATORS_N - 1 - across;

@@ -1,6 +1,6 @@
 //! No spec can break these invariants, since the planner makes the layouts. So the tests corrupt a plan.
 
-use tile_core::__private::{BoxPlan, DescriptorPlan, Order, Places, ThreadMapPlan};
+use tile_core::__private::{BoxPlan, DescriptorPlan, Instruction, Method, Order, Places, Scheme, ThreadMapPlan};
 use tile_core::{Architecture, ElementType, Layout, Swizzle};
 
 use super::faults;
@@ -145,20 +145,36 @@ fn the_kernel_is_printed_from_its_parts() {
 /// The planner may refuse a spec's shapes, but never builds layouts that then fail.
 #[test]
 fn every_plan_passes_its_own_checks() {
+    use ElementType::{Bf16, ComplexF16, ComplexF32, ComplexF64, F16, F32, F64, I8};
+    const KINDS: &[(ElementType, Option<Method>, &[ElementType])] = &[
+        (Bf16, None, &[F16, F32]),
+        (F16, None, &[I8, F64, ComplexF32]),
+        (F32, None, &[F32, Bf16]),
+        (F64, None, &[F64, F32]),
+        (ComplexF16, None, &[ComplexF16, ComplexF32]),
+        (ComplexF32, Some(Method::SplitF16), &[ComplexF32, ComplexF64]),
+        (ComplexF64, None, &[ComplexF64, ComplexF16]),
+        (ComplexF64, Some(Method::Gaussian), &[ComplexF64]),
+    ];
     let mut random = fastrand::Rng::with_seed(1);
-    let mut planned_count = 0;
-    for _ in 0..400 {
+    let mut planned_counts = [0; KINDS.len()];
+    for round in 0..1600 {
         let mut pick = |choices: &[usize]| choices[random.usize(..choices.len())];
-        let operator =
-            [[16, 8, 8], [16, 8, 16], [64, pick(&[8, 16, 24, 32, 40, 48, 64, 96, 128, 192]), 16]][pick(&[0, 1, 2, 2])];
-        let warp = operator.map(|side| side * pick(&[1, 1, 1, 2, 2, 3, 4]));
+        let (input, method, outputs) = KINDS[round % KINDS.len()];
+        let (scheme, output) = (Scheme::new(input, method).unwrap(), outputs[pick(&[0, 1, 2]) % outputs.len()]);
+        let [_, _, depth] = scheme.format.deepest(Instruction::Mma).unwrap();
+        let wide = [64, pick(&[8, 16, 24, 32, 40, 48, 64, 96, 128, 192]), depth];
+        let operator = [[16, 8, depth / 2], [16, 8, depth], wide, [8, 8, 4]][pick(&[0, 1, 2, 2, 3])];
+        let mut warp = operator.map(|side| side * pick(&[1, 1, 1, 2, 2, 3, 4]));
+        warp[2] *= if scheme.is_split { 4 } else { 1 };
         let block = [warp[0] * pick(&[1, 2, 3]), warp[1] * pick(&[1, 2, 3]), warp[2] * pick(&[1, 1, 1, 1, 2, 3])];
         let orders = [(); 3].map(|()| [Order::ROW_MAJOR, Order::COLUMN_MAJOR][pick(&[0, 1])]);
         let request = GemmRequest {
-            a: (ElementType::Bf16, orders[0]),
-            b: (ElementType::Bf16, orders[1]),
-            d: ([ElementType::F16, ElementType::F32][pick(&[0, 1])], orders[2]),
-            epilogue: planned().epilogue,
+            a: (input, orders[0]),
+            b: (input, orders[1]),
+            d: (output, orders[2]),
+            method,
+            epilogue: Function::identity(scheme.sum(), output),
             threadblock_shape: (pick(&[0, 1, 1]) == 1).then_some(block),
             warp_shape: (pick(&[0, 1, 1]) == 1).then_some(warp),
             operator_shape: (pick(&[0, 1, 1]) == 1).then_some(operator),
@@ -170,12 +186,12 @@ fn every_plan_passes_its_own_checks() {
         match GemmPlan::new(request.clone()) {
             Ok(plan) => {
                 assert_eq!(faults(&plan), [], "{request:?}");
-                planned_count += 1;
+                planned_counts[round % KINDS.len()] += 1;
             }
             Err(faults) => {
-                assert!(!faults.is_empty() && faults.iter().all(|fault| fault.field != "layout"), "{faults:?}")
+                assert!(!faults.is_empty() && faults.iter().all(|fault| fault.field != "layout"), "{faults:?}");
             }
         }
     }
-    assert!(planned_count > 120, "only {planned_count} specs were planned");
+    assert!(planned_counts.iter().all(|&count| count > 15), "too few specs were planned: {planned_counts:?}");
 }

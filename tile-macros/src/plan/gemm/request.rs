@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use tile_core::__private::{Method, Order, Scheme};
 use tile_core::{Architecture, ElementType};
 
-use crate::plan::function::Function;
+use crate::plan::function::{Function, widened};
 use crate::plan::{Fields, Reader};
 use crate::report::Outcome;
 
@@ -45,22 +45,36 @@ impl GemmRequest {
         let cluster_shape = fields.optional("cluster_shape", Reader::shape);
         let stages = fields.optional("stages", Reader::size);
         let architectures = fields.optional("architectures", Reader::architectures);
-        fields.finish()?;
-        Ok(Self {
+        let all_read = fields.finish().and(conjugate).and(method).and(stages).and(cluster_shape);
+        let all_read = all_read.and(threadblock_shape).and(warp_shape).and(operator_shape);
+        let all_read = all_read.and(architectures.clone()).and(epilogue.clone());
+        let request = Self {
             a: a?,
             b: b?,
             d: d?,
             planar: [factors[0]?.1, factors[1]?.1],
-            conjugate: conjugate?.unwrap_or_default(),
+            conjugate: conjugate.ok().flatten().unwrap_or_default(),
             method: method?,
-            epilogue: epilogue?.map_or_else(|| ends.map(|[sum, d]| Function::identity(sum, d)), Ok)?,
-            threadblock_shape: threadblock_shape?,
-            warp_shape: warp_shape?,
-            operator_shape: operator_shape?,
-            cluster_shape: cluster_shape?,
-            stages: stages?,
-            architectures: architectures?,
-        })
+            // An epilogue that could not be read gives way to one that suits the output.
+            epilogue: match epilogue {
+                Ok(Some(function)) => function,
+                Ok(None) => ends.map(|[sum, d]| Function::identity(sum, d))?,
+                Err(_) => ends.map(|[_, d]| Function::identity(widened(d), d))?,
+            },
+            threadblock_shape: threadblock_shape.ok().flatten(),
+            warp_shape: warp_shape.ok().flatten(),
+            operator_shape: operator_shape.ok().flatten(),
+            cluster_shape: cluster_shape.ok().flatten(),
+            stages: stages.ok().flatten(),
+            architectures: architectures.ok().flatten(),
+        };
+        if all_read.is_err() {
+            // The fields that were read may hold mistakes of their own.
+            for fault in crate::check::gemm::request(&request).err().unwrap_or_default() {
+                fields.blame(fault);
+            }
+        }
+        all_read.map(|_| request)
     }
 
     /// The architectures to plan for, those with the most shared memory first.
