@@ -65,7 +65,7 @@ fn main() -> Result<()> {
     let peaks: Vec<_> = (1..BEAMS - 1).filter(is_peak).collect();
     ensure!(peaks == TRANSMITTERS.map(|(beam, ..)| beam), "the power peaks in the wrong beams: {peaks:?}");
     for beam in peaks {
-        println!("a transmitter of power {:.2} is in beam {beam}, found on {device:?}", means[beam]);
+        println!("a transmitter of power {:.2} is in beam {beam}, found on {}", means[beam], device.name());
     }
     Ok(())
 }

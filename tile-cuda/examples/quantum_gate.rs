@@ -67,6 +67,6 @@ fn main() -> Result<()> {
     let found = stream.download(&d)?;
     let distance = found.iter().zip(&state).map(|(found, expected)| (found - expected).norm_sqr()).sum::<f64>().sqrt();
     ensure!(distance < 1e-14, "the state is {distance:.1e} away from the one that the gates give one by one");
-    println!("applied a gate on {WIDTH} of {QUBITS} qubits, to within {distance:.1e}, on {device:?}");
+    println!("applied a gate on {WIDTH} of {QUBITS} qubits, to within {distance:.1e}, on {}", device.name());
     Ok(())
 }

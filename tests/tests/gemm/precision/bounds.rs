@@ -17,11 +17,11 @@ fn bound(mode: Mode, row: &[Complex64], column: &[Complex64]) -> f64 {
     let terms: f64 = row.iter().zip(column).map(|(a, b)| a.norm() * b.norm()).sum();
     let split = |run: f64| (6.0 * k.min(run) + k / run + 24.0) * SINGLE * terms;
     match mode {
-        Mode::SplitTf32 => split(128.0),
+        Mode::SplitTf32 => split(64.0),
         Mode::SplitF16 => {
             let largest = |line: &[Complex64]| line.iter().map(|value| value.norm()).fold(0.0, f64::max);
             let total = |line: &[Complex64]| line.iter().map(|value| value.norm()).sum::<f64>();
-            split(256.0) + (largest(row) * total(column) + largest(column) * total(row)) / 2f64.powi(38)
+            split(128.0) + (largest(row) * total(column) + largest(column) * total(row)) / 2f64.powi(38)
         }
         Mode::Tf32 => (2f64.powi(-10) + (2.0 * k + 16.0) * SINGLE) * terms,
         Mode::Halves => (2.0 * k + 16.0) * SINGLE * terms,
