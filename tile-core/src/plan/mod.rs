@@ -14,6 +14,7 @@ mod tensor_copy;
 mod thread_map;
 mod tile_iterator;
 mod tiling;
+mod weights;
 
 pub use fragment::FragmentPlan;
 pub use map::MapPlan;
@@ -26,3 +27,4 @@ pub use tensor_copy::{BoxPlan, DescriptorPlan};
 pub use thread_map::ThreadMapPlan;
 pub use tile_iterator::TileIteratorPlan;
 pub use tiling::Tiling;
+pub use weights::{WeightOrder, WeightTile, WeightsPlan};

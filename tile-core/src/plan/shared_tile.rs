@@ -4,6 +4,9 @@ use super::{MapPlan, ThreadMapPlan};
 use crate::violation::{attempt, each, require};
 use crate::{Architecture, ElementType, Layout, Swizzle, Violation};
 
+/// The most elements along a side of a box of the TMA.
+pub(super) const MAX_BOX_SIDE: usize = 256;
+
 /// The element at a place lies at `swizzle(axes[0](contiguous) + axes[1](strided))`, counted in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SharedTilePlan {
@@ -54,9 +57,20 @@ impl SharedTilePlan {
     /// Panels of `panel` elements by all the lines, one after another, swizzled as the TMA and `wgmma` expect.
     /// A panel's line is 16, 32, 64 or 128 bytes.
     pub const fn panelled(element: ElementType, shape: [usize; 2], panel: usize) -> Result<Self, Violation> {
+        let swizzle = attempt!(hardware_swizzle(element, panel * element.bits() / 8));
+        Ok(Self { swizzle, ..attempt!(Self::in_panels(element, shape, panel)) })
+    }
+
+    /// Unswizzled panels, as wide as a box of the TMA can be.
+    pub const fn in_plain_boxes(element: ElementType, shape: [usize; 2]) -> Result<Self, Violation> {
+        let widest = 1 << shape[0].trailing_zeros();
+        Self::in_panels(element, shape, if widest < MAX_BOX_SIDE { widest } else { MAX_BOX_SIDE })
+    }
+
+    const fn in_panels(element: ElementType, shape: [usize; 2], panel: usize) -> Result<Self, Violation> {
         let across = attempt!(Layout::new(&[(panel, 1), (shape[0] / panel, panel * shape[1])]));
         let axes = [across.coalesce(), attempt!(Layout::new(&[(shape[1], panel)]))];
-        Ok(Self { element, axes, swizzle: attempt!(hardware_swizzle(element, panel * element.bits() / 8)) })
+        Ok(Self { element, axes, swizzle: Swizzle::NONE })
     }
 
     /// Its `[contiguous, strided]` extent.

@@ -1,0 +1,160 @@
+//! The order in which 4-bit weights are packed, and how a kernel's threads fetch them.
+//!
+//! Weights are the A of an operator, whose rows are their columns. Each lane finds its fragments as whole words, so
+//! nothing moves between lanes.
+
+use super::{Places, SharedTilePlan, ThreadMapPlan, Tiling};
+use crate::operator::{Format, Operand, Operator};
+use crate::violation::{attempt, each, proven, require};
+use crate::{ElementType, Layout, Violation, bf16, f16};
+
+const WARP: usize = 32;
+/// A warp's part of A is the same in this operator, in its bf16 twin and in `wgmma`.
+const OPERATOR: Operator = proven(Operator::new([16, 8, 16], Format::F16));
+const FRAGMENT: Layout = OPERATOR.fragment(Operand::A).expect("mma.sync holds A in registers");
+const LANES: Places = proven(Places::from_indices(&FRAGMENT.mode(0), OPERATOR.extent(Operand::A)));
+const VALUES: Places = proven(Places::from_indices(&FRAGMENT.mode(1), OPERATOR.extent(Operand::A)));
+
+/// Weights lie in blocks. A line of words has the blocks of one stretch of K, and a line of scales those of one group.
+pub struct WeightOrder;
+
+impl WeightOrder {
+    /// A block, as `[columns, steps of K]`.
+    pub const EXTENT: [usize; 2] = [OPERATOR.shape()[0], Self::STEPS * OPERATOR.shape()[2]];
+    /// The operators along K in a block. A lane has a word for each, and loads them at once.
+    pub const STEPS: usize = ThreadMapPlan::MAX_ACCESS_BITS / 32;
+    /// The words of a block.
+    pub const WORDS: usize = WARP * Self::STEPS;
+    /// The fewest steps of K that share a scale.
+    pub const LEAST_GROUP: usize = 32;
+
+    /// The value of a fragment in each nibble of a word. A register's two lie half a word apart, so that one mask
+    /// takes both.
+    pub const NIBBLES: Layout = proven(Layout::new(&[(4, 2), (2, 1)]));
+
+    /// The `[column, k]` of each nibble of a block.
+    pub const BLOCK: Places = {
+        let steps = proven(Places::new(&[(Self::STEPS, [0, OPERATOR.shape()[2]])]));
+        proven(proven(proven(VALUES.pick(&Self::NIBBLES)).then(&steps)).then(&LANES))
+    };
+
+    /// The column of each scale of a block. A lane's two are neighbours.
+    pub const SCALES: Layout = proven(Layout::new(&[(2, 8), (8, 1)]));
+
+    /// The bits of the least `element` whose last place is 1. With a nibble in its low bits, it is that much larger.
+    pub const fn bias(element: ElementType) -> u16 {
+        match element {
+            ElementType::Bf16 => bf16::from_f32_const(128.0).to_bits(),
+            _ => f16::from_f32_const(1024.0).to_bits(),
+        }
+    }
+
+    /// A word of scales: the bits of the scale, and above them what takes both the bias and `zero` off a weight.
+    pub const fn scale_word(element: ElementType, scale: u16, zero: u8) -> u32 {
+        const SIGN: u16 = 1 << 15;
+        (((Self::bias(element) + zero as u16) | SIGN) as u32) << 16 | scale as u32
+    }
+
+    /// The words, and the scales, of a tile of `[columns, steps of K]`, each as `[contiguous, strided]`.
+    pub const fn shapes([columns, depth]: [usize; 2]) -> [[usize; 2]; 2] {
+        let blocks = columns.div_ceil(Self::EXTENT[0]);
+        [
+            [blocks * Self::WORDS, depth.div_ceil(Self::EXTENT[1])],
+            [blocks * Self::SCALES.size(), depth.div_ceil(Self::LEAST_GROUP)],
+        ]
+    }
+
+    /// Proves that a block holds each weight once, and that a register's weights lie as the kernels take them.
+    pub const fn check() -> Result<(), Violation> {
+        attempt!(Self::BLOCK.check_covers([1, 1], Self::EXTENT, "b"));
+        let nibbles = Self::NIBBLES.right_inverse();
+        each!(register in 0, OPERATOR.registers(Operand::A) => {
+            let (low, high) = (2 * register, 2 * register + 1);
+            require!(
+                nibbles.offset(high) == nibbles.offset(low) + 4 && VALUES.at(low)[0] == VALUES.at(high)[0],
+                "b",
+                "the weights of register {} do not share a mask and a scale",
+                register
+            );
+        });
+        Ok(())
+    }
+}
+
+const _: () = proven(WeightOrder::check());
+
+/// A stage's words or scales, and what each multiplying thread reads of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WeightTile {
+    /// The tile, in panels that are each one box of the TMA.
+    pub shared: SharedTilePlan,
+    /// Its accesses go by operator, and then by line.
+    pub fetch: ThreadMapPlan,
+}
+
+/// The way of packed weights from a stage to the operators.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WeightsPlan {
+    /// A warp reads the lines of its own stretch of K.
+    pub words: WeightTile,
+    /// There is room for the smallest groups, and the size of a group decides which lines are read.
+    pub scales: WeightTile,
+    /// For each register of a fragment, its first nibble in the word.
+    pub register_nibbles: Layout,
+    /// For each register of a fragment, which of the lane's scales it takes.
+    pub register_scales: Layout,
+    /// The step of K in a stage at which each warp starts.
+    pub warp_depths: Layout,
+}
+
+impl WeightsPlan {
+    /// `groups` has the `[column, k]` at which each group of threads that issue together starts.
+    pub const fn new(tiling: &Tiling, groups: &Places) -> Result<Self, Violation> {
+        let ([columns, _, depth], [width, block_depth]) = (tiling.threadblock, WeightOrder::EXTENT);
+        let [words, scales] = WeightOrder::shapes([columns, depth]);
+        let in_group = attempt!(Places::new(&[(tiling.operator.threads() / WARP, [width, 0])]));
+        let warps = attempt!(in_group.then(groups));
+        let operators = attempt!(Places::new(&[(tiling.operators()[0], [tiling.operator.shape()[0], 0])]));
+        let lines = attempt!(Layout::new(&[(block_depth, 0), (words[1], 1)]));
+        let registers = attempt!(Layout::new(&[(OPERATOR.registers(Operand::A), 2)]));
+        let scale_of_column = WeightOrder::SCALES.right_inverse();
+
+        let words = attempt!(WeightTile::new(
+            words,
+            [attempt!(Layout::new(&[(WARP, WeightOrder::STEPS)])), warps.axes[0], operators.axes[0]],
+            (attempt!(lines.composition(&warps.axes[1])), tiling.warp[2] / block_depth),
+            (columns, WeightOrder::STEPS),
+        ));
+        let register_scales = attempt!(scale_of_column.composition(&attempt!(VALUES.pick(&registers)).axes[0]));
+        let scales = attempt!(WeightTile::new(
+            scales,
+            [attempt!(scale_of_column.composition(&LANES.axes[0])), warps.axes[0], operators.axes[0]],
+            (warps.first_axis_only().axes[1], scales[1]),
+            (columns, register_scales.cosize()),
+        ));
+        let register_nibbles = attempt!(WeightOrder::NIBBLES.right_inverse().composition(&registers));
+        Ok(Self { words, scales, register_nibbles, register_scales, warp_depths: warps.axes[1] })
+    }
+}
+
+impl WeightTile {
+    /// `lanes` are offsets in a block, and `warps` and `operators` are columns among the tile's `columns`.
+    const fn new(
+        shape: [usize; 2],
+        [lanes, warps, operators]: [Layout; 3],
+        (first_lines, lines): (Layout, usize),
+        (columns, elements_per_access): (usize, usize),
+    ) -> Result<Self, Violation> {
+        let blocks = columns / WeightOrder::EXTENT[0];
+        let block_starts = attempt!(Layout::new(&[(WeightOrder::EXTENT[0], 0), (blocks, shape[0] / blocks)]));
+        let warps = Places { axes: [attempt!(block_starts.composition(&warps)), first_lines] };
+        let operators = Places { axes: [attempt!(block_starts.composition(&operators)); 2] }.first_axis_only();
+        let fetch = ThreadMapPlan {
+            shape,
+            threads: attempt!(Places { axes: [lanes; 2] }.first_axis_only().then(&warps)),
+            accesses: attempt!(operators.then(&attempt!(Places::new(&[(lines, [0, 1])])))),
+            elements_per_access,
+        };
+        Ok(Self { shared: attempt!(SharedTilePlan::in_plain_boxes(ElementType::U32, shape)), fetch })
+    }
+}
