@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use crate::sealed::Sealed;
+use crate::{e4m3, e5m2};
 
 macro_rules! element_types {
     ($($variant:ident $name:literal $bits:literal,)*) => {
@@ -43,6 +44,8 @@ element_types! {
     Bf16 "bf16" 16,
     F32 "f32" 32,
     F64 "f64" 64,
+    E4m3 "e4m3" 8,
+    E5m2 "e5m2" 8,
     I8 "i8" 8,
     U8 "u8" 8,
     I16 "i16" 16,
@@ -118,7 +121,7 @@ macro_rules! whole_byte_elements {
 }
 
 whole_byte_elements! {
-    f16 => F16, bf16 => Bf16, f32 => F32, f64 => F64,
+    f16 => F16, bf16 => Bf16, f32 => F32, f64 => F64, e4m3 => E4m3, e5m2 => E5m2,
     i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64,
     Complex<f16> => ComplexF16, Complex<bf16> => ComplexBf16, Complex<f32> => ComplexF32, Complex<f64> => ComplexF64,
 }

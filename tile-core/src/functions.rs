@@ -11,6 +11,8 @@ use half::{bf16, f16};
 use libm::Libm;
 use num_complex::Complex;
 
+use crate::{e4m3, e5m2};
+
 /// An element that an epilogue loads or stores.
 pub trait Stored: Copy {
     type Widened;
@@ -189,7 +191,7 @@ macro_rules! short_floats {
     )*};
 }
 
-short_floats!(f16, bf16);
+short_floats!(f16, bf16, e4m3, e5m2);
 
 impl<T: Stored> Stored for Complex<T> {
     type Widened = Complex<T::Widened>;

@@ -9,6 +9,7 @@ mod architecture;
 mod blocks;
 pub mod complex;
 mod element;
+mod fp8;
 mod functions;
 mod layout;
 mod operator;
@@ -27,6 +28,7 @@ pub use blocks::{AccumulatorTile, FragmentIterator, Gaussian, OutputAccumulatorT
 pub use blocks::{ExplicitMap, InterleavedOutput, MapLayout, OutputOptimal, Stripmined, ThreadMap, WarpRaked};
 pub use blocks::{Mask, OperandMap, Operator, SharedTile, TileIterator, TileLayout, Transposed};
 pub use element::{Element, ElementType};
+pub use fp8::{e4m3, e5m2};
 pub use generic_array::GenericArray;
 pub use half::{bf16, f16};
 pub use layout::{Layout, Swizzle};

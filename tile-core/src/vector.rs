@@ -10,7 +10,7 @@ use typenum::{
     Const, Gcd, Gcf, NonZero, Prod, Quot, Sum, ToUInt, U, U1, U2, U4, U7, U8, U16, U32, U64, U128, Unsigned,
 };
 
-use crate::{Align, Alignment, Element, i2, i4, u1, u2, u4};
+use crate::{Align, Alignment, Element, e4m3, e5m2, i2, i4, u1, u2, u4};
 
 /// `N` elements, with the bytes, size and alignment of `tile::Vector<T, N>` in CUDA.
 ///
@@ -79,7 +79,7 @@ vector_elements! {
     U1: u1;
     U2: i2, u2;
     U4: i4, u4;
-    U8: i8, u8;
+    U8: i8, u8, e4m3, e5m2;
     U16: i16, u16, f16, bf16;
     U32: i32, u32, f32, Complex<f16>, Complex<bf16>;
     U64: i64, u64, f64, Complex<f32>;

@@ -35,7 +35,7 @@ pub mod prelude {
         Architecture, Buffer, CustomKernel, Device, Kernel, Matrix, MatrixMut, PlanarMatrix, Stream, tile,
     };
     pub use crate::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
-    pub use crate::{Complex, Complex32, Complex64, bf16, f16, i2, i4, u1, u2, u4};
+    pub use crate::{Complex, Complex32, Complex64, bf16, e4m3, e5m2, f16, i2, i4, u1, u2, u4};
 }
 
 /// What only the macro's output and this project's tests need. Nothing here is stable.

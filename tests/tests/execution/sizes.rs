@@ -31,7 +31,7 @@ fn every_element_and_its_vectors() {
             assertions.extend(vectors!($element: 1 2 3 4 6 8 12 16 32 33 64 128));
         )*};
     }
-    elements!(f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64, u64, i4, u4, i2, u2, u1);
+    elements!(f16, bf16, f32, f64, e4m3, e5m2, i8, u8, i16, u16, i32, u32, i64, u64, i4, u4, i2, u2, u1);
     elements!(Complex<f16>, Complex<bf16>, Complex32, Complex64);
     assert_eq!(covered, ElementType::ALL);
     assert_holds(&assertions);

@@ -68,6 +68,25 @@ inline u32 pack_f16(f32 low, f32 high) { return engine::narrow_f16(low) | u32{en
 
 inline u32 pack_bf16(f32 low, f32 high) { return engine::narrow_bf16(low) | u32{engine::narrow_bf16(high)} << 16; }
 
+#if __CUDA_ARCH__ >= 890
+
+inline u32 narrow_fp8(f32 value, int fraction_bits, f32 least_normal, f32 greatest) {
+    if (value != value) return 0x7F;
+    const f32 magnitude = __builtin_fminf(__builtin_fabsf(value), greatest);
+    const int exponent = __builtin_ilogbf(__builtin_fmaxf(magnitude, least_normal));
+    const u32 units = static_cast<u32>(__builtin_rintf(__builtin_ldexpf(magnitude, fraction_bits - exponent)));
+    const u32 sign = __builtin_signbit(value) ? 0x80 : 0;
+    return sign + ((exponent - __builtin_ilogbf(least_normal)) << fraction_bits) + units;
+}
+
+template <int FRACTION_BITS>
+u16 pack_fp8(f32 low, f32 high) {
+    const f32 least = FRACTION_BITS == 3 ? 0x1p-6f : 0x1p-14f, greatest = FRACTION_BITS == 3 ? 448 : 57344;
+    return narrow_fp8(low, FRACTION_BITS, least, greatest) | narrow_fp8(high, FRACTION_BITS, least, greatest) << 8;
+}
+
+#endif
+
 using engine::permute_bytes;
 using engine::widen_f16;
 

@@ -102,6 +102,22 @@ TILE_DEVICE u32 pack_bf16(f32 low, f32 high) {
     return pair;
 }
 
+#if __CUDA_ARCH__ >= 890
+
+// Two 8-bit floats with that many bits of fraction. Each is finite, unless it is the NaN 0x7F.
+template <int FRACTION_BITS>
+TILE_DEVICE u16 pack_fp8(f32 low, f32 high) {
+    u16 pair;
+    if constexpr (FRACTION_BITS == 3) {
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+    } else {
+        asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+    }
+    return pair;
+}
+
+#endif
+
 TILE_DEVICE f32 widen_f16(u16 bits) {
     f32 value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

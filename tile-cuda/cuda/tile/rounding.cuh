@@ -13,7 +13,9 @@ struct Complex;
 namespace tile::detail {
 
 template <class T>
-inline constexpr bool IS_SHORT_FLOAT = SAME<T, f16> || SAME<T, bf16>;
+inline constexpr bool IS_FP8 = SAME<T, e4m3> || SAME<T, e5m2>;
+template <class T>
+inline constexpr bool IS_SHORT_FLOAT = SAME<T, f16> || SAME<T, bf16> || IS_FP8<T>;
 template <class T>
 inline constexpr bool IS_FLOAT = SAME<T, f32> || SAME<T, f64>;
 template <class T>

@@ -5,6 +5,8 @@ use quote::{ToTokens, format_ident, quote};
 use tile_core::__private::{Major, Order};
 use tile_core::{Architecture, ElementType};
 
+use crate::plan::function::is_short_float;
+
 /// The path of `tile-cuda`: `quote!(#library::Device)`.
 pub(crate) struct Library(TokenStream);
 
@@ -19,7 +21,7 @@ impl Library {
             return quote!(#self::Complex<#part>);
         }
         let name = format_ident!("{}", element.name());
-        let is_ours = element.bits() < 8 || matches!(element, ElementType::F16 | ElementType::Bf16);
+        let is_ours = element.bits() < 8 || is_short_float(element);
         if is_ours { quote!(#self::#name) } else { quote!(::core::primitive::#name) }
     }
 

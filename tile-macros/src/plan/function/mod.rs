@@ -17,7 +17,7 @@ use tile_core::ElementType;
 
 pub(crate) use self::builtins::{Builtin, Domain};
 use self::steps::part_of;
-pub(crate) use self::steps::{Constant, Id, Operation, Step, Steps, Type, widened};
+pub(crate) use self::steps::{Constant, Id, Operation, Step, Steps, Type, is_short_float, widened};
 use super::Reader;
 use crate::parse::Form;
 use crate::report::{Location, Outcome, Report};
@@ -113,6 +113,6 @@ impl Function {
     /// Whether the output is too coarse to show more than a GPU's quick approximations give.
     pub(crate) fn is_coarse(&self) -> bool {
         let part = part_of(self.output);
-        part.bits() <= 8 || matches!(part, ElementType::F16 | ElementType::Bf16)
+        part.bits() <= 8 || is_short_float(part)
     }
 }

@@ -57,7 +57,9 @@ impl Typer<'_, '_> {
         let typed = part.as_ref().map_or_else(|| text_of(name), |part| format!("{name}<{}>", text_of(part)));
         named_type(&typed).ok_or_else(|| {
             let way_out = match typed.as_str() {
-                "f16" | "bf16" => "use `f32`, which is rounded to the output's type when it is stored".to_owned(),
+                "f16" | "bf16" | "e4m3" | "e5m2" => {
+                    "use `f32`, which is rounded to the output's type when it is stored".to_owned()
+                }
                 _ if name == "Complex" => "use `Complex<f32>` or `Complex<f64>`".to_owned(),
                 _ => suggest(&typed, TYPES),
             };

@@ -120,10 +120,15 @@ pub(super) fn part_of(element: ElementType) -> ElementType {
     element.complex_part().unwrap_or(element)
 }
 
+/// Whether it is a real float that only stores numbers, and has no arithmetic.
+pub(crate) fn is_short_float(element: ElementType) -> bool {
+    matches!(element, ElementType::F16 | ElementType::Bf16 | ElementType::E4m3 | ElementType::E5m2)
+}
+
 /// The type that an element has once it is loaded.
 pub(crate) fn widened(element: ElementType) -> ElementType {
     match element {
-        ElementType::F16 | ElementType::Bf16 => ElementType::F32,
+        short if is_short_float(short) => ElementType::F32,
         ElementType::ComplexF16 | ElementType::ComplexBf16 => ElementType::ComplexF32,
         narrow if narrow.bits() < 32 => ElementType::I32,
         wide => wide,
