@@ -106,7 +106,8 @@ void load_box(u32 destination, const void* map, i32 x, i32 y, i32 z, u32 barrier
 // ---- mma.cpp and wgmma.cpp
 
 void mma(const char* opcode, void* d, const void* a, const void* b);
-void wgmma(const char* opcode, const char* immediates, void* d, u64 a, u64 b, bool accumulate);
+// A is the thread's `fragment` if there is one, and otherwise the descriptor `a`.
+void wgmma(const char* opcode, const char* immediates, void* d, const void* fragment, u64 a, u64 b, bool accumulate);
 void wgmma_fence();
 void wgmma_commit();
 void wgmma_wait(u32 pending);

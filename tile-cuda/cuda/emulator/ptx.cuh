@@ -24,7 +24,10 @@
 #define TILE_MMA(opcode, d, a, b, operands, outputs, inputs) ::tile::detail::engine::mma(opcode, d, a, b)
 
 #define TILE_WGMMA(opcode, immediates, d, a, b, accumulate, operands, outputs) \
-    ::tile::detail::engine::wgmma(opcode, immediates, d, a, b, accumulate)
+    ::tile::detail::engine::wgmma(opcode, immediates, d, nullptr, a, b, accumulate)
+
+#define TILE_WGMMA_FROM_REGISTERS(opcode, immediates, d, a, b, accumulate, operands, outputs, inputs) \
+    ::tile::detail::engine::wgmma(opcode, immediates, d, a, 0, b, accumulate)
 
 namespace tile::detail {
 
@@ -89,6 +92,18 @@ u16 pack_fp8(f32 low, f32 high) {
 
 using engine::permute_bytes;
 using engine::widen_f16;
+
+// ---- Pairs of 16-bit floats.
+
+inline u32 masked_or(u32 word, u32 mask, u32 bits) { return (word & mask) | bits; }
+
+template <bool BF16>
+u32 offset_and_scale(u32 pair, u32 terms) {
+    const auto widen = [](u32 bits) { return BF16 ? __builtin_bit_cast(f32, bits << 16) : widen_f16(u16(bits)); };
+    const auto narrow = BF16 ? engine::narrow_bf16 : engine::narrow_f16;
+    const auto one = [&](u32 bits) { return narrow(widen(narrow(widen(bits) + widen(terms >> 16))) * widen(terms)); };
+    return one(pair) | u32{one(pair >> 16)} << 16;
+}
 
 // ---- The special-function units, here as exact as the host's libm.
 

@@ -29,6 +29,12 @@
                  ", %0, %1, p" immediates ";\n}"                                                                       \
                  : "+l"(a), "+l"(b), "+r"(accumulate), TILE_UNWRAP outputs)
 
+// The same with A in the registers that `inputs` lists. `operands` lists those of d from %2, and then those of A.
+#define TILE_WGMMA_FROM_REGISTERS(opcode, immediates, d, a, b, accumulate, operands, outputs, inputs)                 \
+    asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %1, 0;\nwgmma.mma_async.sync.aligned." opcode " " operands          \
+                 ", %0, p" immediates ";\n}"                                                                           \
+                 : "+l"(b), "+r"(accumulate), TILE_UNWRAP outputs : TILE_UNWRAP inputs)
+
 namespace tile {
 
 using i8 = signed char;
@@ -130,6 +136,36 @@ TILE_DEVICE u32 permute_bytes(u32 low, u32 high, u32 selector) {
     asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(selector));
     return word;
 }
+
+// ---- Pairs of 16-bit floats.
+
+// word & mask | bits. With two constants, the compiler would take two instructions.
+TILE_DEVICE u32 masked_or(u32 word, u32 mask, u32 bits) {
+    u32 result;
+    asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(result) : "r"(word), "r"(mask), "r"(bits));
+    return result;
+}
+
+// Before sm_90, bf16 has no sum or product but the fused one. Adding -0 changes nothing.
+#define TILE_OFFSET_AND_SCALE(type, ones)                                                                            \
+    asm("{\n.reg .b16 low, high;\n.reg .b32 scales, offsets, sums;\nmov.b32 {low, high}, %2;\n"                       \
+        "mov.b32 scales, {low, low};\nmov.b32 offsets, {high, high};\n"                                               \
+        "fma.rn." type " sums, %1, %3, offsets;\nfma.rn." type " %0, sums, scales, %4;\n}"                            \
+        : "=r"(result) : "r"(pair), "r"(terms), "r"(ones), "r"(0x80008000))
+
+// Each half of `pair` plus the high half of `terms`, and then times the low half. Both steps round to nearest.
+template <bool BF16>
+TILE_DEVICE u32 offset_and_scale(u32 pair, u32 terms) {
+    u32 result;
+    if constexpr (BF16) {
+        TILE_OFFSET_AND_SCALE("bf16x2", 0x3F803F80);
+    } else {
+        TILE_OFFSET_AND_SCALE("f16x2", 0x3C003C00);
+    }
+    return result;
+}
+
+#undef TILE_OFFSET_AND_SCALE
 
 // ---- The special-function units.
 

@@ -110,6 +110,8 @@ struct Wgmma {
     std::vector<u32> chunks[2];
     u32 issuers;
     void* accumulators[WARPGROUP_THREADS];
+    // Each thread's registers of A, if they take the place of a descriptor.
+    const void* fragments[WARPGROUP_THREADS];
 };
 
 // ---- Threads, and what they wait at.

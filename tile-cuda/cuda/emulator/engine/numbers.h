@@ -1,6 +1,7 @@
 // Number formats, and the arithmetic that `mma.sync` and `wgmma` share.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "emulator/engine.h"
@@ -13,6 +14,19 @@ int bits(Format format);
 
 // Widens `count` packed values. A double holds every format exactly.
 void decode(Format format, const void* packed, int count, f64* values);
+
+// Calls `place` with the row of A or column of B, the step of K and the value of everything in a lane's fragment. As in
+// the PTX manual, each register holds a run of K, and the four lanes of a quad hold four runs in a row.
+template <class Place>
+void unpack_fragment(Format format, const void* fragment, int lane, int lines, int k, Place place) {
+    const int run = std::max(32 / bits(format), 1), bands = lines / 8, count = lines * k / 32;
+    f64 values[128];
+    decode(format, fragment, count, values);
+    for (int word = 0; word * run < count; ++word) {
+        const int line = word % bands * 8 + lane / 4, first = (word / bands * 4 + lane % 4) * run;
+        for (int step = 0; step < run; ++step) place(line, first + step, values[word * run + step]);
+    }
+}
 
 // What an opcode says.
 struct Multiply {

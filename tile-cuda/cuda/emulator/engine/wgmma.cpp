@@ -44,12 +44,13 @@ struct Lines {
     }
 };
 
-// Floats take two scales, and 16-bit floats then two transposes.
-void parse_immediates(Wgmma& operation) {
-    const int expected = operation.form.d == Format::S32 ? 0 : bits(operation.form.a) == 16 ? 4 : 2;
+// Floats take two scales, and 16-bit floats then a transpose for each operand in shared memory.
+void parse_immediates(Wgmma& operation, bool from_registers) {
+    const int expected = operation.form.d == Format::S32 ? 0 : bits(operation.form.a) == 16 ? 4 - from_registers : 2;
     int values[5] = {1, 1, 0, 0, 0};
     const int found = std::sscanf(operation.immediates, " ,%d ,%d ,%d ,%d ,%d", values, values + 1, values + 2,
                                   values + 3, values + 4);
+    if (from_registers) std::swap(values[2 + A], values[2 + B]);
     bool valid = std::max(found, 0) == expected;
     for (const int operand : {A, B}) {
         operation.scales[operand] = values[operand];
@@ -102,6 +103,18 @@ void read_operand(Block& block, const Wgmma& operation, int operand, std::vector
     }
 }
 
+// Registers are read this late so that a kernel which reuses them too soon goes wrong.
+void read_fragments(const Wgmma& operation, std::vector<f64>& matrix) {
+    const Multiply& form = operation.form;
+    const int rows = form.m * LANES / WARPGROUP_THREADS;
+    matrix.resize(form.m * form.k);
+    for (u32 thread = 0; thread < WARPGROUP_THREADS; ++thread) {
+        f64* own = matrix.data() + thread / LANES * rows * form.k;
+        unpack_fragment(form.a, operation.fragments[thread], thread % LANES, rows, form.k,
+                        [&](int row, int step, f64 value) { own[row * form.k + step] = value * operation.scales[A]; });
+    }
+}
+
 Warpgroup& own_warpgroup() {
     std::vector<Warpgroup>& groups = running->block->warpgroups;
     if (running->index / WARPGROUP_THREADS >= groups.size()) fail("wgmma needs a whole warpgroup of 128 threads");
@@ -112,15 +125,16 @@ bool same_text(const char* one, const char* other) { return one == other || std:
 
 }  // namespace
 
-void wgmma(const char* opcode, const char* immediates, void* d, u64 a, u64 b, bool accumulate) {
+void wgmma(const char* opcode, const char* immediates, void* d, const void* fragment, u64 a, u64 b, bool accumulate) {
     Warpgroup& group = own_warpgroup();
     if (!running->wgmma_fenced) fail("its first wgmma has no wgmma_fence before it");
     const size_t position = running->wgmmas_issued++ - group.finished;
     if (position == group.in_flight.size()) {
         const Multiply form = parse_multiply(opcode, true);
-        group.in_flight.push_back({opcode, immediates, {a, b}, accumulate, form, {}, {}, {}, 0, {}});
-        parse_immediates(group.in_flight.back());
-        for (const int operand : {A, B}) hold_operand(group.in_flight.back(), operand);
+        group.in_flight.push_back({opcode, immediates, {a, b}, accumulate, form, {}, {}, {}, 0, {}, {}});
+        parse_immediates(group.in_flight.back(), fragment);
+        if (!fragment) hold_operand(group.in_flight.back(), A);
+        hold_operand(group.in_flight.back(), B);
         fuel -= form.n;
     }
     Wgmma& operation = group.in_flight[position];
@@ -129,6 +143,7 @@ void wgmma(const char* opcode, const char* immediates, void* d, u64 a, u64 b, bo
         fail("the warpgroup diverges: its threads issue wgmma with different opcodes, descriptors or scales");
     }
     operation.accumulators[running->index % WARPGROUP_THREADS] = d;
+    operation.fragments[running->index % WARPGROUP_THREADS] = fragment;
     ++operation.issuers;
 }
 
@@ -156,7 +171,11 @@ bool can_finish_wgmma(const Warpgroup& group) {
 void finish_wgmmas(Block& block, Warpgroup& group) {
     const auto end = group.in_flight.begin() + (group.wanted - group.finished);
     for (auto operation = group.in_flight.begin(); operation != end; ++operation) {
-        read_operand(block, *operation, A, machine->factors.a);
+        if (operation->fragments[0]) {
+            read_fragments(*operation, machine->factors.a);
+        } else {
+            read_operand(block, *operation, A, machine->factors.a);
+        }
         read_operand(block, *operation, B, machine->factors.b);
         multiply(operation->form, machine->factors, operation->accumulators, operation->accumulate);
     }
