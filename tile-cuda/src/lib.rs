@@ -19,6 +19,7 @@ mod scratch;
 mod spec;
 mod stream;
 mod tensor_map;
+pub mod weights;
 
 pub use custom::CustomKernel;
 pub use device::Device;
@@ -28,11 +29,13 @@ pub use kernel::{Kernel, KernelSpec};
 pub use memory::{Buffer, Matrix, MatrixMut, PlanarMatrix, Slice, SliceMut};
 pub use stream::Stream;
 pub use tile_core::*;
+pub use weights::PackedWeights;
 
 /// What a program that declares and launches kernels needs.
 pub mod prelude {
     pub use crate::{
-        Architecture, Buffer, CustomKernel, Device, Kernel, Matrix, MatrixMut, PlanarMatrix, Stream, tile,
+        Architecture, Buffer, CustomKernel, Device, Kernel, Matrix, MatrixMut, PackedWeights, PlanarMatrix, Stream,
+        tile,
     };
     pub use crate::{ColumnMajor, ColumnMajorInterleaved, RowMajor, RowMajorInterleaved};
     pub use crate::{Complex, Complex32, Complex64, bf16, e4m3, e5m2, f16, i2, i4, u1, u2, u4};

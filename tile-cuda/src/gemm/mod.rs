@@ -1,6 +1,8 @@
 //! Loads the candidate kernels of a `Gemm`, and launches the one that suits a problem.
 
 mod choice;
+#[allow(dead_code)]
+mod gather;
 mod inputs;
 mod packed;
 mod packer;
