@@ -29,6 +29,8 @@ pub struct Capabilities {
     pub fp8: bool,
     /// Whether `mma.sync` has the f64 shapes of 16 rows.
     pub wide_f64: bool,
+    /// Whether its tensor cores multiply 4-bit integers. Elsewhere `mma.sync` emulates that, slowly.
+    pub int4: bool,
 }
 
 impl Capabilities {
@@ -62,14 +64,14 @@ impl Architecture {
 
     #[doc(hidden)]
     pub const fn capabilities(self) -> Capabilities {
-        let (shared_kib, wgmma, fp8, wide_f64) = match self {
-            Self::Sm80 => (163, false, false, false),
-            Self::Sm86 => (99, false, false, false),
-            Self::Sm89 => (99, false, true, false),
-            Self::Sm90a => (227, true, true, true),
-            Self::Sm120 => (99, false, true, true),
+        let (shared_kib, wgmma, fp8, wide_f64, int4) = match self {
+            Self::Sm80 => (163, false, false, false, true),
+            Self::Sm86 => (99, false, false, false, true),
+            Self::Sm89 => (99, false, true, false, true),
+            Self::Sm90a => (227, true, true, true, false),
+            Self::Sm120 => (99, false, true, true, false),
         };
-        Capabilities { shared_bytes: shared_kib * 1024, wgmma, fp8, wide_f64 }
+        Capabilities { shared_bytes: shared_kib * 1024, wgmma, fp8, wide_f64, int4 }
     }
 }
 

@@ -84,9 +84,9 @@ const ROWS: &[Row] = {
         row((Format::U8, "u8", 8), (E::U8, E::I32), &[16, 32], Some(32)),
         row((Format::S4, "s4", 4), (E::I4, E::I32), &[32, 64], None),
         row((Format::U4, "u4", 4), (E::U4, E::I32), &[32, 64], None),
-        row((Format::B1, "b1", 1), (E::U1, E::I32), &[128, 256], None),
-        row((Format::E4m3, "e4m3", 8), (E::U8, E::F32), &[32], Some(32)),
-        row((Format::E5m2, "e5m2", 8), (E::U8, E::F32), &[32], Some(32)),
+        row((Format::B1, "b1", 1), (E::U1, E::I32), &[128, 256], Some(256)),
+        row((Format::E4m3, "e4m3", 8), (E::E4m3, E::F32), &[32], Some(32)),
+        row((Format::E5m2, "e5m2", 8), (E::E5m2, E::F32), &[32], Some(32)),
     ]
 };
 
@@ -127,6 +127,13 @@ impl Format {
         self.row().sum
     }
 
+    /// Whether an operator can read A in this format and B in `other`: they differ at most in sign, or in range.
+    pub const fn pairs_with(self, other: Self) -> bool {
+        use Format::{E4m3, E5m2, S4, S8, U4, U8};
+        self as usize == other as usize
+            || matches!((self, other), (S8 | U8, S8 | U8) | (S4 | U4, S4 | U4) | (E4m3 | E5m2, E4m3 | E5m2))
+    }
+
     /// The deepest operator of a family, with the least n.
     pub const fn deepest(self, instruction: Instruction) -> Option<[usize; 3]> {
         match (instruction, self.row().mma_depths, self.row().wgmma_depth) {
@@ -143,6 +150,7 @@ pub struct Operator {
     instruction: Instruction,
     shape: [usize; 3],
     format: Format,
+    format_of_b: Format,
 }
 
 impl Operator {
@@ -152,7 +160,7 @@ impl Operator {
         let mut exists = matches!((shape, format), ([8, 8, 4], Format::F64));
         each!(index in 0, row.mma_depths.len() => { exists |= m == 16 && n == 8 && k == row.mma_depths[index] });
         if exists {
-            return Ok(Self { instruction: Instruction::Mma, shape, format });
+            return Ok(Self { instruction: Instruction::Mma, shape, format, format_of_b: format });
         }
         let deepest = row.mma_depths[row.mma_depths.len() - 1];
         let Some(depth) = row.wgmma_depth else {
@@ -162,11 +170,17 @@ impl Operator {
         // Past 32 columns, the integer forms come only in steps of 16.
         let step = if matches!(row.sum, ElementType::I32) && n > 32 { 16 } else { 8 };
         if m == 64 && n > 0 && n <= 256 && n % step == 0 && k == depth {
-            return Ok(Self { instruction: Instruction::Wgmma, shape, format });
+            return Ok(Self { instruction: Instruction::Wgmma, shape, format, format_of_b: format });
         }
         let message = "no {name} operator has shape [{}, {}, {}]; use [16, 8, {}] for mma.sync, or [64, n, {}] for \
                        wgmma with n a multiple of {} up to 256";
         Err(Violation::new("operator_shape", message, &[m, n, k, deepest, depth, step]).naming(row.ptx))
+    }
+
+    /// The same with B in a format that [pairs with](Format::pairs_with) A's.
+    pub const fn with_b(self, format_of_b: Format) -> Self {
+        assert!(self.format.pairs_with(format_of_b));
+        Self { format_of_b, ..self }
     }
 
     /// Its family.
@@ -179,9 +193,14 @@ impl Operator {
         self.shape
     }
 
-    /// The format of A and B.
+    /// The format of A. That of B has the same width, sums and shapes.
     pub const fn format(self) -> Format {
         self.format
+    }
+
+    /// The formats of A and of B.
+    pub const fn formats(self) -> [Format; 2] {
+        [self.format, self.format_of_b]
     }
 
     /// How many threads issue it together.

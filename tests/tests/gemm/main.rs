@@ -4,6 +4,7 @@ mod arguments;
 mod epilogues;
 mod harness;
 mod hazards;
+mod narrow;
 mod packing;
 mod precision;
 mod repack;

@@ -21,7 +21,7 @@ pub use map::MapPlan;
 pub use matrix_load::MatrixLoadPlan;
 pub use multiply::MultiplyPlan;
 pub use places::Places;
-pub use scheme::{Method, Products, Scheme};
+pub use scheme::{Method, Products, Scheme, Summation};
 pub use shared_tile::SharedTilePlan;
 pub use tensor_copy::{BoxPlan, DescriptorPlan};
 pub use thread_map::ThreadMapPlan;

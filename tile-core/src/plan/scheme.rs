@@ -12,6 +12,21 @@ pub enum Method {
     SplitF16,
     /// A complex product takes three real ones.
     Gaussian,
+    /// Products of 8-bit floats are summed wholly inside the tensor cores.
+    FastAccumulation,
+    /// Sums of integers are taken modulo 2³².
+    Wrapping,
+}
+
+/// How the sums are kept accurate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Summation {
+    /// The tensor cores sum the whole of K.
+    Whole,
+    /// They start again at intervals, and their sums are added to totals with proper rounding.
+    InIntervals,
+    /// They sum the whole of a K that is too short for any integers to overflow.
+    Bounded,
 }
 
 /// Where the real products of a complex one come from.
@@ -31,10 +46,14 @@ pub enum Products {
 /// What the tensor cores multiply for one element type and method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scheme {
-    /// The elements of A and B.
+    /// The elements of A.
     pub element: ElementType,
-    /// What the operators read.
+    /// What the operators read of them.
     pub format: Format,
+    /// The same two for B, which can differ only among [narrow](Self::is_narrow) elements.
+    pub partner: (ElementType, Format),
+    /// How the sums are kept accurate.
+    pub summation: Summation,
     /// Whether each number is packed as a high and a low part, which take three products.
     pub is_split: bool,
     /// Whether each row of A and each column of B is packed scaled by a power of two.
@@ -49,7 +68,7 @@ impl Scheme {
     /// The lines of real parts that are followed by as many of imaginary parts: one operator's rows in a thread.
     pub const STACK: usize = 8;
 
-    /// `None` if the element has no such method.
+    /// For two factors of one element. `None` if it has no such method.
     pub const fn new(element: ElementType, method: Option<Method>) -> Option<Self> {
         let (real, is_complex) = match element.complex_part() {
             Some(part) => (part, true),
@@ -63,19 +82,92 @@ impl Scheme {
             (ElementType::F32, Some(Method::SplitF16)) => (Format::F16, true, true, Products::Stacked),
             (ElementType::F64, None) => (Format::F64, false, false, Products::Four),
             (ElementType::F64, Some(Method::Gaussian)) if is_complex => (Format::F64, false, false, Products::Gaussian),
+            (ElementType::E4m3, None | Some(Method::FastAccumulation)) => (Format::E4m3, false, false, Products::Real),
+            (ElementType::E5m2, None | Some(Method::FastAccumulation)) => (Format::E5m2, false, false, Products::Real),
+            (ElementType::I8 | ElementType::I4, None | Some(Method::Wrapping)) => {
+                (Format::S8, false, false, Products::Real)
+            }
+            (ElementType::U8 | ElementType::U4, None | Some(Method::Wrapping)) => {
+                (Format::U8, false, false, Products::Real)
+            }
+            (ElementType::U1, None | Some(Method::Wrapping)) => (Format::B1, false, false, Products::Real),
             _ => return None,
         };
-        Some(Self { element, format, is_split, is_scaled, products: if is_complex { complex } else { Products::Real } })
+        let summation = match (format, method) {
+            (Format::E4m3 | Format::E5m2, None) => Summation::InIntervals,
+            (Format::S8 | Format::U8 | Format::B1, None) => Summation::Bounded,
+            _ if is_split => Summation::InIntervals,
+            _ => Summation::Whole,
+        };
+        let products = if is_complex { complex } else { Products::Real };
+        Some(Self { element, format, partner: (element, format), summation, is_split, is_scaled, products })
     }
 
-    /// Whether the kernels read packed copies of the factors, with K contiguous, in place of the factors.
+    /// The same with `element` for B, if an operator multiplies the two.
+    pub const fn with_b(self, element: ElementType) -> Option<Self> {
+        match Self::new(element, None) {
+            _ if element as usize == self.element as usize => Some(self),
+            Some(Self { format, .. }) if self.is_narrow() && self.format.pairs_with(format) => {
+                Some(Self { partner: (element, format), ..self })
+            }
+            _ => None,
+        }
+    }
+
+    /// The same without widening to 8 bits, if both factors have 4.
+    pub const fn unwidened(self) -> Self {
+        match (Format::of(self.element), Format::of(self.partner.0)) {
+            (Some(format @ (Format::S4 | Format::U4)), Some(other @ (Format::S4 | Format::U4))) => {
+                Self { format, partner: (self.partner.0, other), ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// The scheme with A (0) or B (1) in the place of A.
+    pub const fn of_factor(self, factor: usize) -> Self {
+        let (element, format) = self.partner;
+        if factor == 0 { self } else { Self { element, format, partner: (self.element, self.format), ..self } }
+    }
+
+    /// Whether the elements have 8 bits or fewer. Tensor cores read those only along K.
+    pub const fn is_narrow(self) -> bool {
+        self.element.bits() <= 8
+    }
+
+    /// Whether packing gives A's elements more bits.
+    pub const fn widens(self) -> bool {
+        self.stored().bits() > self.element.bits()
+    }
+
+    /// Whether the kernels read only factors with K contiguous, and so in general packed copies.
     pub const fn is_packed(self) -> bool {
-        self.is_split || matches!(self.format, Format::Tf32) || matches!(self.products, Products::Stacked)
+        self.is_split
+            || self.is_narrow()
+            || matches!(self.format, Format::Tf32)
+            || matches!(self.products, Products::Stacked)
     }
 
-    /// The elements that the kernels read.
+    /// The elements that the kernels read. Narrow ones are only moved, so one type serves for A and B.
     pub const fn stored(self) -> ElementType {
-        if self.is_packed() { self.format.element() } else { self.element }
+        match self.format.element().bits() {
+            4 => ElementType::U4,
+            8 => ElementType::U8,
+            _ if self.is_packed() => self.format.element(),
+            _ => self.element,
+        }
+    }
+
+    /// The greatest K that it takes, if it has one: the most products whose sum is sure to fit an i32.
+    pub const fn greatest_depth(self) -> Option<usize> {
+        const fn magnitude(element: ElementType) -> usize {
+            let is_signed = matches!(element, ElementType::I8 | ElementType::I4);
+            if is_signed { 1 << (element.bits() - 1) } else { (1 << element.bits()) - 1 }
+        }
+        match self.summation {
+            Summation::Bounded => Some(i32::MAX as usize / (magnitude(self.element) * magnitude(self.partner.0))),
+            _ => None,
+        }
     }
 
     /// The type of the sums that the epilogue gets.

@@ -1,6 +1,6 @@
 //! How a product is cut up among blocks, warps and instructions, and whether that fits a GPU.
 
-use super::{FragmentPlan, Places, Products, Scheme};
+use super::{FragmentPlan, Places, Products, Scheme, Summation};
 use crate::architecture::Capabilities;
 use crate::operator::{Instruction, Operand, Operator};
 use crate::violation::{attempt, proven, require};
@@ -15,7 +15,9 @@ const REGISTER_GRAIN: usize = 8;
 /// matter.
 const SPLIT_TERMS: [[usize; 2]; 3] = [[1, 0], [0, 1], [0, 0]];
 /// An H100's error grows in step with this. At 48 it passes that of cuBLAS's f32 product for K = 1024.
-const TERMS_PER_INTERVAL: usize = 24;
+const SPLIT_TERMS_PER_INTERVAL: usize = 24;
+/// Tensor cores keep only some 14 bits of a sum of 8-bit floats. This is 128 steps of K.
+const FP8_TERMS_PER_INTERVAL: usize = 4;
 
 /// The shapes of one GEMM kernel, each `[m, n, k]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -153,7 +155,18 @@ impl Tiling {
 
     /// The stages after which the sums are added to the totals, if they are before the end.
     pub const fn interval(&self) -> Option<usize> {
-        if self.scheme.is_split { Some(TERMS_PER_INTERVAL.div_ceil(self.terms())) } else { None }
+        match self.scheme.summation {
+            Summation::InIntervals if self.scheme.is_split => Some(SPLIT_TERMS_PER_INTERVAL.div_ceil(self.terms())),
+            Summation::InIntervals if self.turn().is_none() => Some(FP8_TERMS_PER_INTERVAL.div_ceil(self.terms())),
+            _ => None,
+        }
+    }
+
+    /// Where an interval is no longer than a stage, `wgmma` tiles take turns at one tile's worth of short sums, which
+    /// leaves the other registers for totals. These are the terms of a turn.
+    pub const fn turn(&self) -> Option<usize> {
+        let is_short = matches!(self.scheme.summation, Summation::InIntervals) && !self.scheme.is_split;
+        if is_short && self.is_warp_specialised() { Some(FP8_TERMS_PER_INTERVAL) } else { None }
     }
 
     /// Under a stacked scheme: the slot of each product of two real parts, and how much further on lie the products
@@ -189,8 +202,9 @@ impl Tiling {
         let fragments = m * operator.registers(Operand::A) + n * operator.registers(Operand::B);
         let parts = self.scheme.stored().bits() / self.operator.format().element().bits();
         let fragments = if self.is_warp_specialised() { 0 } else { 2 * parts * fragments };
-        let totals = if self.scheme.is_split { self.total_registers() } else { 0 };
-        self.accumulator_registers() + totals + fragments + BOOKKEEPING_REGISTERS
+        let totals = if self.interval().is_some() { self.total_registers() } else { 0 };
+        let turn = if self.turn().is_some() { operator.registers(Operand::C) } else { 0 };
+        self.accumulator_registers() + totals + turn + fragments + BOOKKEEPING_REGISTERS
     }
 
     /// The registers of a multiplying thread and, if it gives some of its own up for them, of a loading one.

@@ -191,6 +191,7 @@ void wgmma_wait() {
 }
 
 inline void pin_register(f32&) {}
+inline void pin_register(i32&) {}
 inline void pin_register(u32&) {}
 
 template <int REGISTERS>

@@ -349,6 +349,7 @@ TILE_DEVICE void wgmma_wait() {
 
 // Keeps the compiler from moving the making or the use of a value across a fence or a wait.
 TILE_DEVICE void pin_register(f32& value) { asm volatile("" : "+f"(value) :: "memory"); }
+TILE_DEVICE void pin_register(i32& value) { asm volatile("" : "+r"(value) :: "memory"); }
 TILE_DEVICE void pin_register(u32& value) { asm volatile("" : "+r"(value) :: "memory"); }
 
 template <int REGISTERS>

@@ -40,10 +40,9 @@ fn cycles(problem: &Problem, route: &Route) -> f64 {
     let ([m, n, k], tiles) = (candidate.tile, problem.tile_count(candidate));
     let bytes = |lines: usize, length: usize| lines as f64 * problem.bytes(length as i64) as f64;
     let slowdown = match problem.input {
-        ElementType::F32 => 2.0,
         ElementType::F64 => 8.0,
         ElementType::ComplexF64 => 32.0,
-        _ => 1.0,
+        element => element.bits() as f64 / 16.0,
     };
     let work = (m * n * k) as f64 * slowdown;
     let (multiplying, loading) = match candidate.loads {

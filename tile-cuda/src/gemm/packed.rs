@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tile_core::__private::{Format, Scheme};
+use tile_core::__private::{Format, Order, Scheme};
 
 use super::inputs::{GemmInput, Operands};
 use super::packer::{GemmFactor, PackKernel, PackedCopy};
@@ -45,6 +45,25 @@ impl Packer {
     /// Whether packing changes no more than the TMA can as it loads, given a factor with K contiguous.
     fn only_rounds(&self) -> bool {
         self.scheme.format == Format::Tf32 && !self.scheme.is_split && self.scheme.expansion() == 1
+    }
+
+    /// Whether A (0) or B (1) of `problem` already is what packing would make of it.
+    fn would_only_copy(&self, problem: &Problem, which: usize) -> bool {
+        let (scheme, (factor, order)) = (self.scheme.of_factor(which), &problem.factors[which]);
+        scheme.is_narrow()
+            && !scheme.widens()
+            && *order == [Order::ROW_MAJOR, Order::COLUMN_MAJOR][which]
+            && problem.is_aligned(factor)
+            && (problem.shape()[2] * scheme.stored().bits()).is_multiple_of(8)
+    }
+
+    fn expect_exact_sums(&self, depth: usize) -> Result<()> {
+        let Some(most) = self.scheme.greatest_depth().filter(|&most| depth > most) else { return Ok(()) };
+        let (a, b) = (self.scheme.element, self.scheme.partner.0);
+        Err(Error::argument(format!(
+            "`a` has {depth} columns, but an i32 is sure to hold only {most} products of {a} and {b}; split K, or \
+             accept sums modulo 2^32 with `method: Wrapping`"
+        )))
     }
 }
 
@@ -115,7 +134,9 @@ impl LoadedGemm {
         let (packer, in_place) = (self.packer()?, factors.map(|factor| factor.in_place()));
         let mut problem = Problem::new(packer.scheme.stored(), in_place, d, inputs).map_err(|e| e.about(self.name))?;
         let (mut copies, is_used) = ([None; 2], ![d.rows, d.columns, d.batches].contains(&0));
-        for which in (0..2).filter(|&which| packer.kernels[which].is_some()) {
+        packer.expect_exact_sums(problem.shape()[2]).map_err(|error| error.about(self.name))?;
+        let is_packed = [0, 1].map(|which| packer.kernels[which].is_some() && !packer.would_only_copy(&problem, which));
+        for which in (0..2).filter(|&which| is_packed[which]) {
             let copy = PackedCopy::new(packer.scheme, which, &factors[which], is_used).ok_or_else(|| {
                 Error::argument(format!("{}: a packed copy of `{}` is too large to address", self.name, NAMES[which]))
             })?;

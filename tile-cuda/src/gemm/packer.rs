@@ -84,11 +84,12 @@ impl PackedCopy {
     pub(super) fn new(scheme: Scheme, which: usize, factor: &GemmFactor<'_>, is_used: bool) -> Option<Self> {
         let order = if scheme.is_packed() { [Order::ROW_MAJOR, Order::COLUMN_MAJOR][which] } else { factor.order };
         let source = factor.planes[0].matrix.lines_as_rows(order);
-        let (rows, columns, element_bytes) =
-            (source.rows as usize, source.columns as usize, scheme.stored().bits() / 8);
+        let (rows, columns, bits) = (source.rows as usize, source.columns as usize, scheme.stored().bits());
         let is_stacked = scheme.products == Products::Stacked;
         let lines = if is_stacked && rows > 0 { scheme.packed_lines(rows).cosize() } else { rows };
         let length = if columns > 0 { scheme.packed_places(columns).cosize() } else { 0 };
+        // The candidates load whole bytes.
+        let length = length.next_multiple_of(8usize.div_ceil(bits));
         let stride = padded_stride(length, scheme.stored());
         let batches = if is_used && source.batch_stride != 0 { source.batches as usize } else { usize::from(is_used) };
 
@@ -96,7 +97,7 @@ impl PackedCopy {
             let bytes = count.checked_mul(batches)?.checked_mul(size).filter(|&bytes| bytes < usize::MAX / 64)?;
             Some(bytes.next_multiple_of(CACHE_LINE_BYTES))
         };
-        let exponents_start = room(lines, stride * element_bytes)?;
+        let exponents_start = room(lines, stride * bits / 8)?;
         let bytes = exponents_start + if scheme.is_scaled { room(rows, size_of::<i32>())? } else { 0 };
         let [rows, columns, stride, batches, batch_stride] =
             [lines, length, stride, batches, if batches > 1 { lines * stride } else { 0 }].map(|count| count as i64);

@@ -87,8 +87,10 @@ fn tile_grid(route: &Route, problem: &Problem) -> TileGrid {
 
 fn tensor(problem: &Problem, factor: usize, [width, height]: [usize; 2]) -> TensorMapSpec {
     let (matrix, order) = problem.factors[factor];
-    let (element_bits, stride) = (problem.input.bits(), problem.bytes(matrix.stride));
+    let (element_bits, stride) = (problem.input.bits().max(8), problem.bytes(matrix.stride));
     let [length, lines] = order.lines([matrix.rows as usize, matrix.columns as usize]);
+    // To the TMA, elements smaller than a byte are bytes.
+    let [length, width] = [length, width].map(|elements| elements * problem.input.bits() / element_bits);
     let line_bytes = (width * element_bits / 8) as u32;
     let (batches, batch_stride) = match matrix.batch_stride {
         0 => (1, stride),

@@ -74,13 +74,15 @@ impl Problem {
         down.saturating_mul(across).saturating_mul(self.d.batches as usize)
     }
 
-    /// The size of so many elements of a factor.
+    /// The whole bytes in so many elements of a factor.
     pub(super) fn bytes(&self, elements: i64) -> u64 {
-        (elements as u64).saturating_mul(self.input.bits() as u64 / 8)
+        (elements as u128 * self.input.bits() as u128 / 8).try_into().unwrap_or(u64::MAX)
     }
 
     pub(super) fn is_aligned(&self, factor: &RawMatrix) -> bool {
-        (factor.data | self.bytes(factor.stride) | self.bytes(factor.batch_stride)).is_multiple_of(ALIGNMENT_BYTES)
+        let vector = 8 * ALIGNMENT_BYTES / self.input.bits() as u64;
+        factor.data.is_multiple_of(ALIGNMENT_BYTES)
+            && ((factor.stride | factor.batch_stride) as u64).is_multiple_of(vector)
     }
 
     /// Whether the route's kernel is correct on this problem.

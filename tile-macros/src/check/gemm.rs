@@ -5,11 +5,13 @@ use tile_core::{ElementType, Violation};
 
 use super::Fault;
 use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, METHODS, OperandPlan};
+use crate::plan::pack::MAX_INTERLEAVE;
 use crate::report::listed;
 
 /// The faults that need no planning to find. Without any, how A and B are multiplied.
 pub(crate) fn request(request: &GemmRequest) -> Result<Scheme, Vec<Fault>> {
-    let mut faults = matrices(request);
+    let mut faults = factors(request);
+    faults.extend(output(request));
     faults.extend(request.stages.and_then(|stages| Tiling::check_stages(stages).err()).map(Fault::from));
     faults.extend(request.epilogue.check_output().err().map(|message| Fault::new("d", message)));
     let element = request.a.0;
@@ -17,6 +19,8 @@ pub(crate) fn request(request: &GemmRequest) -> Result<Scheme, Vec<Fault>> {
         faults.extend(is_factor(element).then(|| Fault::new("method", no_such_method(element))));
         return Err(faults);
     };
+    let scheme = scheme.with_b(request.b.0).unwrap_or(scheme);
+    let scheme = if request.keeps_four_bits() { scheme.unwidened() } else { scheme };
     faults.extend(given_shapes(request, scheme.format).into_iter().map(Fault::from));
     if request.cluster_shape.is_some_and(|shape| shape != [1, 1]) && scheme.format.deepest(Instruction::Wgmma).is_none()
     {
@@ -29,27 +33,47 @@ fn is_factor(element: ElementType) -> bool {
     Scheme::new(element, None).is_some()
 }
 
-fn matrices(request: &GemmRequest) -> Vec<Fault> {
-    let mut faults = Vec::new();
-    let is_output: fn(ElementType) -> bool = |element| element.bits() >= 8;
-    for (field, (element, order), allows) in
-        [("a", request.a, is_factor as fn(_) -> _), ("b", request.b, is_factor), ("d", request.d, is_output)]
-    {
-        let mut refuse = |why: String| faults.push(Fault::new(field, format!("`{field}` of a Gemm cannot {why}")));
-        if !allows(element) {
-            let names: Vec<_> =
-                ElementType::ALL.iter().filter(|other| allows(**other)).map(|other| other.name()).collect();
-            refuse(format!("hold {element}; use {}", listed(&names, "or")));
-        }
-        if order.interleave != 1 {
-            refuse("be interleaved; use `RowMajor` or `ColumnMajor`".to_owned());
-        }
+/// The elements that `allows` takes, as a list for a message.
+fn elements_where(allows: impl Fn(ElementType) -> bool) -> String {
+    let names: Vec<_> = ElementType::ALL.iter().filter(|each| allows(**each)).map(|each| each.name()).collect();
+    listed(&names, "or")
+}
+
+fn cannot(field: &str, why: &str) -> Fault {
+    Fault::new(field, format!("`{field}` of a Gemm cannot {why}"))
+}
+
+fn output(request: &GemmRequest) -> Vec<Fault> {
+    let ((element, order), mut faults) = (request.d, Vec::new());
+    let is_output = |element: ElementType| element.bits() >= 8;
+    if !is_output(element) {
+        faults.push(cannot("d", &format!("hold {element}; use {}", elements_where(is_output))));
     }
-    let (a, b) = (request.a.0, request.b.0);
-    if a != b && is_factor(a) && is_factor(b) {
-        faults.push(Fault::new("b", format!("no operator multiplies {a} by {b}; give `a` and `b` the same element")));
+    if order.interleave != 1 {
+        faults.push(cannot("d", "be interleaved; use `RowMajor` or `ColumnMajor`"));
     }
-    for (side, (name, element)) in [("a", a), ("b", b)].into_iter().enumerate() {
+    faults
+}
+
+fn factors(request: &GemmRequest) -> Vec<Fault> {
+    let ((a, b), mut faults) = ((request.a.0, request.b.0), Vec::new());
+    if let Some(scheme) = Scheme::new(a, None).filter(|scheme| is_factor(b) && scheme.with_b(b).is_none()) {
+        let way_out = match scheme.is_narrow() {
+            true => format!("for `b` use {}", elements_where(|other| scheme.with_b(other).is_some())),
+            false => "give `a` and `b` the same element".to_owned(),
+        };
+        faults.push(Fault::new("b", format!("no operator multiplies {a} by {b}; {way_out}")));
+    }
+    for (side, (name, (element, order))) in [("a", request.a), ("b", request.b)].into_iter().enumerate() {
+        let group = order.interleave;
+        if !is_factor(element) {
+            faults.push(cannot(name, &format!("hold {element}; use {}", elements_where(is_factor))));
+        } else if group != 1 && element.bits() > 8 {
+            faults
+                .push(cannot(name, &format!("be interleaved if it holds {element}; use `RowMajor` or `ColumnMajor`")));
+        } else if !group.is_power_of_two() || group > MAX_INTERLEAVE {
+            faults.push(cannot(name, &format!("be interleaved by {group}; use a power of two up to {MAX_INTERLEAVE}")));
+        }
         let real = format!("`{name}` holds {element}, which has no imaginary part");
         if element.complex_part().is_none() && request.planar[side] {
             faults.push(Fault::new(name, format!("{real} to make a second plane; use `Matrix`, or a complex element")));

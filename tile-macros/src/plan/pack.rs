@@ -9,10 +9,18 @@ use tile_core::{ElementType, Layout, Violation};
 use super::convert::digits::{self, Digit, without};
 use super::convert::unsigned;
 
+/// The largest group of an interleaved factor. A tile holds whole groups.
+pub(crate) const MAX_INTERLEAVE: usize = 512;
+
 const TILE_LINES: usize = 64;
+/// Where lines are contiguous, a tile has at least this much of them.
+const TILE_ACROSS_BITS: usize = 512;
 const TILE_LINE_BITS: usize = 8 * 512;
 /// What a thread has in flight, unless its runs need more.
 const THREAD_BITS: usize = 8 * ThreadMapPlan::MAX_ACCESS_BITS;
+/// What a thread transposes, unless that leaves less than a word in an access.
+const TRANSPOSED_ELEMENTS: usize = 256;
+const WORD_BITS: usize = 32;
 /// Where k is strided, 8 lanes read a line of the cache, and 4 write half of one.
 const READING_DIGITS: usize = 3;
 const WRITING_DIGITS: usize = 2;
@@ -23,7 +31,7 @@ const LANE_DIGITS: usize = 5;
 pub(crate) struct Packing {
     pub(crate) scheme: Scheme,
     pub(crate) is_planar: bool,
-    /// Row-major if k is contiguous.
+    /// That of `[line, k]`: row-major if k is contiguous.
     pub(crate) source: Order,
 }
 
@@ -45,18 +53,18 @@ pub(crate) struct PackPlan {
 }
 
 impl Packing {
-    /// That of A (0) or B (1), if the kernels cannot read it where it lies.
+    /// That of A (0) or B (1), if the kernels cannot always read it where it lies.
     pub(crate) fn of(scheme: Scheme, factor: usize, order: Order, is_planar: bool) -> Option<Self> {
         // Planes that are only interleaved keep their order, so their contiguous side stands for k.
         let is_k_contiguous = !scheme.is_packed() || order.major == [Major::Row, Major::Column][factor];
-        let source = if is_k_contiguous { Order::ROW_MAJOR } else { Order::COLUMN_MAJOR };
-        (scheme.is_packed() || is_planar).then_some(Self { scheme, is_planar, source })
+        let source = Order { major: if is_k_contiguous { Major::Row } else { Major::Column }, ..order };
+        (scheme.is_packed() || is_planar).then_some(Self { scheme: scheme.of_factor(factor), is_planar, source })
     }
 
     /// The type of a real or an imaginary part. Those that are only moved are integers.
     pub(crate) fn part(&self) -> ElementType {
         let part = self.scheme.element.complex_part().unwrap_or(self.scheme.element);
-        if part.bits() == 16 { ElementType::U16 } else { part }
+        if part.bits() <= 16 && !self.scheme.widens() { unsigned(part.bits()).unwrap_or(part) } else { part }
     }
 
     /// The bits of one element of a plane.
@@ -72,18 +80,41 @@ impl Packing {
 
     /// The steps of k in a packed vector.
     pub(crate) fn run(&self) -> usize {
-        ThreadMapPlan::MAX_ACCESS_BITS / self.stored().bits()
+        let is_transposed_bits = self.stored().bits() == 1 && !self.keeps_vectors();
+        if is_transposed_bits { WORD_BITS } else { ThreadMapPlan::MAX_ACCESS_BITS / self.stored().bits() }
+    }
+
+    /// Whether the elements of a whole packed vector lie together in the source.
+    fn keeps_vectors(&self) -> bool {
+        let vector = ThreadMapPlan::MAX_ACCESS_BITS / self.stored().bits();
+        self.source.place([0, vector - 1]) == [vector - 1, 0]
+    }
+
+    /// The elements of a plane that one access loads.
+    fn access(&self) -> usize {
+        let [word, vector] = [WORD_BITS, ThreadMapPlan::MAX_ACCESS_BITS].map(|bits| bits / self.loaded().bits());
+        let wanted = if self.keeps_vectors() { self.run() } else { (TRANSPOSED_ELEMENTS / self.run()).max(word) };
+        wanted.min(vector)
+    }
+
+    /// The `[lines, depth]` that a block packs.
+    fn tile(&self) -> [usize; 2] {
+        let bits = self.scheme.element.bits();
+        let together = match self.source.major {
+            Major::Row => self.source.interleave,
+            Major::Column => TILE_ACROSS_BITS / bits / self.source.interleave,
+        };
+        let lines = together.max(TILE_LINES);
+        [lines, TILE_LINES * TILE_LINE_BITS / bits / lines]
     }
 }
 
 impl PackPlan {
     pub(crate) fn new(packing: Packing) -> Result<Self, Violation> {
         let Packing { scheme, source, .. } = packing;
-        let tile = [TILE_LINES, TILE_LINE_BITS / scheme.element.bits()];
+        let tile = packing.tile();
         let [from, to] = [source, Order::ROW_MAJOR].map(|order| digits::in_order(order, tile));
-        let in_run = packing.run().ilog2() as usize;
-        let in_vector = (ThreadMapPlan::MAX_ACCESS_BITS / packing.loaded().bits()).ilog2() as usize;
-        let in_access = if from == to { in_vector.min(in_run) } else { in_vector };
+        let [in_run, in_access] = [packing.run(), packing.access()].map(|elements| elements.ilog2() as usize);
         let mut held = from[..in_access].to_vec();
         held.extend(without(&to[..in_run], &held));
 
@@ -114,9 +145,22 @@ impl PackPlan {
         self.load.threads.count()
     }
 
+    /// Whether each run is loaded as it is stored, so that it can be moved in whole words.
+    pub(crate) fn loads_runs(&self) -> bool {
+        self.packing.scheme.is_narrow() && self.packing.keeps_vectors()
+    }
+
     /// How many blocks a multiprocessor should have registers for.
     pub(crate) fn resident_blocks(&self) -> usize {
-        if self.load.elements() * self.packing.scheme.element.bits() > THREAD_BITS { 4 } else { 768 / self.threads() }
+        let is_heavy = self.load.elements() * self.packing.scheme.element.bits() > THREAD_BITS;
+        let transposes_narrow = self.packing.scheme.is_narrow() && !self.loads_runs();
+        if transposes_narrow {
+            512 / self.threads()
+        } else if is_heavy {
+            4
+        } else {
+            768 / self.threads()
+        }
     }
 }
 

@@ -24,7 +24,7 @@ constexpr Family FAMILIES[] = {
     {Format::E4M3, Format::E5M2, Format::F32, 0, 32, 32},
     {Format::S8, Format::U8, Format::S32, 16, 16 | 32, 32},
     {Format::S4, Format::U4, Format::S32, 32, 32 | 64, 0},
-    {Format::B1, Format::B1, Format::S32, 128, 128 | 256, 0},
+    {Format::B1, Format::B1, Format::S32, 128, 128 | 256, 256},
 };
 
 // Removes `word` from the front of `rest`, if it is there between dots.

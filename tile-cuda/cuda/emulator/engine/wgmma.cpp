@@ -93,7 +93,7 @@ void read_operand(Block& block, const Wgmma& operation, int operand, std::vector
     const u32* address = operation.chunks[operand].data();
     for (int line = 0; line < lines.count; ++line) {
         for (int first = 0; first < lines.length; first += lines.per_chunk, ++address) {
-            f64 values[CHUNK_BYTES];
+            f64 values[8 * CHUNK_BYTES];
             decode(lines.format, block.at(*address), lines.per_chunk, values);
             --block.chunk(*address).wgmmas_in_flight;
             for (int index = 0; index < lines.per_chunk; ++index) {

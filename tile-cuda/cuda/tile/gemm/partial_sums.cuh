@@ -9,6 +9,12 @@ namespace tile::detail {
 template <class Plan>
 using PartialRun = Vector<typename Plan::Operator::Sum, Plan::PartialMap::ELEMENTS_PER_ACCESS>;
 
+template <class Sum>
+TILE_DEVICE void add_to(Sum& sum, Sum more) { sum += more; }
+
+// Integers wrap, as they do in the tensor cores.
+TILE_DEVICE void add_to(i32& sum, i32 more) { sum = static_cast<i32>(static_cast<u32>(sum) + static_cast<u32>(more)); }
+
 // Calls `write(address, run)` with each of a lane's runs of sums.
 template <class Plan, class Sums, class Write>
 TILE_DEVICE void leave_partial_sums(SharedAddress slots, u32 slot, const Sums& sums, Write write) {
@@ -31,7 +37,7 @@ TILE_DEVICE void add_partial_sums(Sums& sums, SharedAddress slots, u32 first, u3
     for (u32 part = 1; part < count; ++part) {
         const Sums more = load(first + part);
         TILE_UNROLL
-        for (int index = 0; index < sums.WORDS; ++index) sums.words[index] += more.words[index];
+        for (int index = 0; index < sums.WORDS; ++index) add_to(sums.words[index], more.words[index]);
     }
 }
 

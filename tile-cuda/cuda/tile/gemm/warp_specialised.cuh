@@ -104,7 +104,10 @@ struct TileLoader {
         TILE_UNROLL
         for (int turn = 0; turn < Boxes::BOXES / Boxes::SHARERS; ++turn) {
             const Place box = Boxes::origin(turn * Boxes::SHARERS + sharer);
-            visit(box, (Boxes::TRANSPOSED ? mn : k) + box.contiguous, (Boxes::TRANSPOSED ? k : mn) + box.strided);
+            // To the TMA, elements smaller than a byte are bytes.
+            constexpr u32 PER_UNIT = 8 * sizeof(typename Shared::Element) / BITS<typename Shared::Element>;
+            visit(box, ((Boxes::TRANSPOSED ? mn : k) + box.contiguous) / PER_UNIT,
+                  (Boxes::TRANSPOSED ? k : mn) + box.strided);
         }
     }
 };
@@ -156,26 +159,32 @@ TILE_DEVICE u64 describe(SharedAddress tile, u32 warpgroup, int index) {
 template <class Plan>
 struct Multiplier {
     using Operator = typename Plan::Operator;
+    static constexpr int TILES = Plan::OPERATORS_M * Plan::OPERATORS_N;
 
     Ring<Plan> ring;
     u32 warp;
     Sums<Plan> sums{};
+    Vector<typename Operator::Sum, Plan::TURN ? Operator::C_VALUES : 1> short_sums{};
     SharedAddress in_use = 0;
 
     // Starts on the next stage, which replaces the sums if it `is_first`.
     TILE_DEVICE void multiply(bool is_first) {
         barrier_wait(ring.full(), ring.parity);
+        if constexpr (Plan::TURN > 0) {
+            take_turns(is_first);
+        } else {
+            start_stage(is_first);
+        }
+        ring.advance();
+    }
+
+    TILE_DEVICE void start_stage(bool is_first) {
         wgmma_fence();
         TILE_UNROLL
         for (int term = 0; term < Plan::TERMS; ++term) {
             TILE_UNROLL
-            for (int index = 0; index < Plan::OPERATORS_M * Plan::OPERATORS_N; ++index) {
-                const int a = Plan::step_of_a(term) * Plan::OPERATORS_M + index / Plan::OPERATORS_N;
-                const int b = Plan::step_of_b(term) * Plan::OPERATORS_N + index % Plan::OPERATORS_N;
-                Operator::issue(sums.words + index * Operator::C_VALUES,
-                                describe<typename Plan::OperandsA, typename Plan::SharedA>(ring.a(), warp / 4, a),
-                                describe<typename Plan::OperandsB, typename Plan::SharedB>(ring.b(), warp / 4, b),
-                                !is_first || term > 0);
+            for (int tile = 0; tile < TILES; ++tile) {
+                issue(sums.words + tile * Operator::C_VALUES, tile, term, !is_first || term > 0);
             }
         }
         wgmma_commit();
@@ -185,14 +194,51 @@ struct Multiplier {
             release();
         }
         in_use = ring.empty();
-        ring.advance();
+    }
+
+    // Each tile sums a few terms apart, and adds them with proper rounding while another warpgroup multiplies.
+    TILE_DEVICE void take_turns(bool is_first) {
+        in_use = ring.empty();
+        TILE_UNROLL
+        for (int first = 0; first < Plan::TERMS; first += Plan::TURN) {
+            TILE_UNROLL
+            for (int tile = 0; tile < TILES; ++tile) {
+                wgmma_fence();
+                TILE_UNROLL
+                for (int term = first; term < first + Plan::TURN && term < Plan::TERMS; ++term) {
+                    issue(short_sums.words, tile, term, term > first);
+                }
+                wgmma_commit();
+                await(short_sums);
+                if (first + Plan::TURN >= Plan::TERMS && tile == TILES - 1) release();
+                TILE_UNROLL
+                for (int index = 0; index < Operator::C_VALUES; ++index) {
+                    auto& sum = sums.words[tile * Operator::C_VALUES + index];
+                    sum = is_first && first == 0 ? short_sums.words[index] : sum + short_sums.words[index];
+                }
+            }
+        }
+    }
+
+    TILE_DEVICE void issue(typename Operator::Sum* target, int tile, int term, bool accumulates) const {
+        const int a = Plan::step_of_a(term) * Plan::OPERATORS_M + tile / Plan::OPERATORS_N;
+        const int b = Plan::step_of_b(term) * Plan::OPERATORS_N + tile % Plan::OPERATORS_N;
+        Operator::issue(target, describe<typename Plan::OperandsA, typename Plan::SharedA>(ring.a(), warp / 4, a),
+                        describe<typename Plan::OperandsB, typename Plan::SharedB>(ring.b(), warp / 4, b), accumulates);
+    }
+
+    template <class Pending>
+    static TILE_DEVICE void await(Pending& pending) {
+        wgmma_wait<0>();
+        TILE_UNROLL
+        for (int index = 0; index < Pending::WORDS; ++index) pin_register(pending.words[index]);
     }
 
     TILE_DEVICE void finish() {
-        wgmma_wait<0>();
-        TILE_UNROLL
-        for (int index = 0; index < sums.WORDS; ++index) pin_register(sums.words[index]);
-        release();
+        if constexpr (Plan::TURN == 0) {
+            await(sums);
+            release();
+        }
     }
 
     // Every block that loads into this stage is told.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tile/complex.cuh"
-#include "tile/vector.cuh"
+#include "tile/subbyte.cuh"
 
 namespace tile::detail {
 
@@ -20,6 +20,23 @@ TILE_DEVICE f32 tf32_nan() { return truncated_tf32(0x7FFFFFFF); }
 struct Unchanged {
     template <class Run>
     static TILE_DEVICE Run encode(const Run& run) { return run; }
+};
+
+// Integers of 4 bits become bytes of the same value.
+struct InBytes {
+    template <class Nibble>
+    static TILE_DEVICE Vector<u8, 16> encode(const Vector<Nibble, 16>& run) {
+        constexpr u32 LOW = 0x0F0F0F0F, SIGNS = 0x08080808;
+        Vector<u8, 16> bytes;
+        TILE_UNROLL
+        for (int word = 0; word < bytes.WORDS; ++word) {
+            const u32 nibbles = run.words[word / 2];
+            const u32 four = __byte_perm(nibbles & LOW, nibbles >> 4 & LOW, word % 2 == 0 ? 0x5140 : 0x7362);
+            // The product copies each sign into the four bits above it.
+            bytes.words[word] = Nibble::MIN < 0 ? four | (four & SIGNS) * 0x1E : four;
+        }
+        return bytes;
+    }
 };
 
 // Both parts stay together, so this one encodes no run of its own.

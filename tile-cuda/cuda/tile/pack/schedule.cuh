@@ -45,12 +45,30 @@ public:
         }
         if constexpr (Plan::PARTS == 2 && BITS<Part> <= 32) conjugate_if(parameters.conjugates);
         const Load first = load(0);
-        if (!first.window().is_all_whole()) clear_outside(first.window());
+        if (first.window().is_all_whole()) return;
+        if constexpr (BITS<Part> <= 8) {
+            mask_outside(first.window());
+        } else {
+            clear_outside(first.window());
+        }
     }
 
     // The real (0) or imaginary (1) part at the thread's own `line` and `k`.
     TILE_DEVICE Part get(int part, int line, int k) const {
         return planes_[part / TOGETHER].get((Plan::held_line(line) + Plan::held_k(k)) * TOGETHER + part % TOGETHER);
+    }
+
+    // The same for a run along k.
+    template <int LENGTH>
+    TILE_DEVICE Vector<Part, LENGTH> run(int part, int line, int k) const {
+        if constexpr (Plan::LOADS_RUNS) {
+            return planes_[0].template part<LENGTH>((Plan::held_line(line) + Plan::held_k(k)) / LENGTH);
+        } else {
+            Vector<Part, LENGTH> values{};
+            TILE_UNROLL
+            for (int index = 0; index < LENGTH; ++index) values.set(index, get(part, line, k + index));
+            return values;
+        }
     }
 
 private:
@@ -74,6 +92,24 @@ private:
             const bool is_inside = window.contains(element / Load::Access::LENGTH, element % Load::Access::LENGTH);
             TILE_UNROLL
             for (Plane& plane : planes_) plane.set(index, is_inside ? plane.get(index) : Part{});
+        }
+    }
+
+    // Narrow elements are too many to clear one by one.
+    template <class Window>
+    TILE_DEVICE void mask_outside(const Window& window) {
+        constexpr int PER_WORD = 32 / BITS<Part>, WORDS = Load::Access::BYTES / 4;
+        TILE_UNROLL
+        for (int word = 0; word < Plane::WORDS; ++word) {
+            const int access = word / WORDS, first = word % WORDS * PER_WORD;
+            // An access that starts outside was not loaded, and a word's last element is its furthest.
+            if (!window.contains(access, 0) || window.contains(access, first + PER_WORD - 1)) continue;
+            u32 inside = 0;
+            TILE_NO_UNROLL
+            for (int index = 0; index < PER_WORD; ++index) {
+                if (window.contains(access, first + index)) inside |= low_bits(BITS<Part>) << index * BITS<Part>;
+            }
+            planes_[0].words[word] &= inside;
         }
     }
 };
@@ -142,9 +178,7 @@ TILE_DEVICE typename Plan::Store::Step encode_run(const OwnElements<Plan>& eleme
     } else {
         TILE_UNROLL
         for (int part = 0; part < Plan::PARTS; ++part) {
-            Vector<typename Plan::Part, Plan::Store::Access::LENGTH> run{};
-            TILE_UNROLL
-            for (int index = 0; index < run.LENGTH; ++index) run.set(index, elements.get(part, line, k + index));
+            const auto run = elements.template run<Plan::Store::Access::LENGTH>(part, line, k);
             vectors.set_part(part, Encoding::encode(run, exponent...));
         }
     }

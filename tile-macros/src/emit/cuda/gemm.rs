@@ -6,7 +6,7 @@ use super::epilogue::epilogue;
 use super::operator::{mma_members, wgmma_members};
 use super::shared_tile::shared_tile;
 use super::thread_map::{matrix_load, thread_map};
-use super::tile_iterator::tile_iterator;
+use super::tile_iterator::for_factor;
 use super::{Writer, function, layout};
 use crate::plan::gemm::{Candidate, Feed, Fetch, GemmPlan, OperandPlan};
 
@@ -103,7 +103,7 @@ fn multistage(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/multistage.cuh");
     let [input, output] = [candidate.a.shared, candidate.epilogue.output.staging].map(|tile| out.element(tile.element));
     let operator = candidate.tiling().operator;
-    let part = out.element(operator.format().element());
+    let part = out.element(candidate.a.shared.element.complex_part().unwrap_or(candidate.a.shared.element));
     out.line(format_args!("using Part = {part};"));
     out.constant("A_VALUES", operator.values(Operand::A));
     out.constant("B_VALUES", operator.values(Operand::B));
@@ -124,6 +124,7 @@ fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
     out.constant("BARRIERS_AT", candidate.budget.barriers_at);
     out.constant("CONSUMER_REGISTERS", consumer);
     out.constant("PRODUCER_REGISTERS", producer.unwrap_or(0));
+    out.constant("TURN", tiling.turn().unwrap_or(0));
     out.flag("DEFERS_STORES", candidate.budget.defers_stores);
     out.flag("SPLITS_K", candidate.choice.most_splits > 1);
     out.line(format_args!("using Parameters = tile::detail::WarpSpecialisedParameters<{output}>;"));
@@ -156,7 +157,7 @@ fn operand(out: &mut Writer, name: &str, plan: &OperandPlan) {
         Feed::Threads { copy, fetch, conjugates } => {
             let [copy_name, fetch_name] = ["Copy", "Fetch"].map(|part| format!("{part}{name}"));
             thread_map(out, &copy_name, copy);
-            tile_iterator(out, &format!("Load{name}"), (&copy_name, copy), plan.shared.element, plan.order);
+            for_factor(out, &format!("Load{name}"), (&copy_name, copy), plan.shared.element, plan.order);
             match fetch {
                 Fetch::Matrices(load) => matrix_load(out, &fetch_name, load),
                 Fetch::Elements(map) => thread_map(out, &fetch_name, map),

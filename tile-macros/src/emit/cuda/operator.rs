@@ -39,8 +39,7 @@ pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {
     out.constant("A_REGISTERS", a);
     out.constant("B_REGISTERS", b);
     out.block(format_args!("static TILE_DEVICE void issue(Sum* sums, const {word}* a, const {word}* b)"), |out| {
-        let (input, reduction) = (format.ptx(), if format == Format::B1 { ".and.popc" } else { "" });
-        let opcode = format!("{}.row.col.{sum}.{input}.{input}.{sum}{reduction}", shape(operator));
+        let opcode = format!("{}.row.col.{sum}.{}.{sum}{}", shape(operator), inputs(operator), reduction(operator));
         let operands = [0..sums, sums..sums + a, sums + a..sums + a + b, 0..sums].map(numbered).join(", ");
         out.line(format_args!("TILE_MMA(\"{opcode}\", sums, a, b, \"{operands}\","));
         out.line(format_args!("    ({}),", sum_constraints(operator)));
@@ -51,13 +50,14 @@ pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {
 
 /// The members of a `wgmma` operator whose A and B are each `transposed` or not.
 pub(crate) fn wgmma_members(out: &mut Writer, operator: Operator, transposed: [bool; 2]) {
-    let (input, sum) = (operator.format().ptx(), sum_members(out, operator));
+    let (format, sum) = (operator.format(), sum_members(out, operator));
     let [a, b] = transposed.map(u8::from);
-    // Only the 16-bit forms can transpose, and so say whether they do.
-    let transposes = if operator.format().element().bits() == 16 { format!(", {a}, {b}") } else { String::new() };
+    // Only floats have scales, and only the 16-bit forms can transpose.
+    let scales = if format.sum() == ElementType::I32 { "" } else { ", 1, 1" };
+    let transposes = if format.element().bits() == 16 { format!(", {a}, {b}") } else { String::new() };
     out.block("static TILE_DEVICE void issue(Sum* sums, tile::u64 a, tile::u64 b, int accumulate)", |out| {
-        let opcode = format!("{}.{sum}.{input}.{input}", shape(operator));
-        out.line(format_args!("TILE_WGMMA(\"{opcode}\", \", 1, 1{transposes}\", sums, a, b, accumulate,"));
+        let opcode = format!("{}.{sum}.{}{}", shape(operator), inputs(operator), reduction(operator));
+        out.line(format_args!("TILE_WGMMA(\"{opcode}\", \"{scales}{transposes}\", sums, a, b, accumulate,"));
         out.line(format_args!("    \"{}\",", numbered(3..3 + operator.values(Operand::C))));
         out.line(format_args!("    ({}));", sum_constraints(operator)));
     });
@@ -75,6 +75,14 @@ fn sum_members(out: &mut Writer, operator: Operator) -> &'static str {
 fn shape(operator: Operator) -> String {
     let [m, n, k] = operator.shape();
     format!("m{m}n{n}k{k}")
+}
+
+fn inputs(operator: Operator) -> String {
+    operator.formats().map(Format::ptx).join(".")
+}
+
+fn reduction(operator: Operator) -> &'static str {
+    if operator.format() == Format::B1 { ".and.popc" } else { "" }
 }
 
 fn numbered(operands: Range<usize>) -> String {

@@ -26,10 +26,12 @@ fn entry(packing: &Packing) -> String {
     let kind = match (packing.is_planar, packing.scheme.element.complex_part()) {
         (true, _) => "planar",
         (false, Some(_)) => "complex",
+        (false, None) if packing.part() == ElementType::I4 => "signed",
         (false, None) => "real",
     };
     let order = if packing.source.major == Major::Row { "" } else { "_transposed" };
-    format!("tile_pack_{kind}{}_{}{order}", packing.part().bits(), encoding(packing))
+    let group = if packing.source.interleave > 1 { format!("_by{}", packing.source.interleave) } else { String::new() };
+    format!("tile_pack_{kind}{}_{}{order}{group}", packing.part().bits(), encoding(packing))
 }
 
 /// One of those in `pack/encodings.cuh`.
@@ -38,7 +40,8 @@ fn encoding(packing: &Packing) -> &'static str {
         ElementType::F32 if packing.scheme.is_split => "SplitTf32",
         ElementType::F32 => "RoundedTf32",
         ElementType::F16 => "SplitF16",
-        ElementType::U16 => "Unchanged",
+        ElementType::U8 if packing.scheme.widens() => "InBytes",
+        ElementType::U16 | ElementType::U8 | ElementType::U4 | ElementType::U1 => "Unchanged",
         _ => "Interleaved",
     }
 }
@@ -48,6 +51,7 @@ fn parts(out: &mut Writer, plan: &PackPlan) {
     out.line(format_args!("using Part = {part};"));
     out.constant("PARTS", packing.scheme.element.bits() / packing.part().bits());
     out.flag("IS_PLANAR", packing.is_planar);
+    out.flag("LOADS_RUNS", plan.loads_runs());
     out.flag("LINES_ARE_ROWS", true);
     out.constant("ROWS", plan.tile[0]);
     out.constant("COLUMNS", plan.tile[1]);

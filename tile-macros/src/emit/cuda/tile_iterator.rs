@@ -16,6 +16,18 @@ pub(crate) fn tile_iterator(
     define(out, name, map_name, &TileIteratorPlan::new(MapPlan::of(*map), element, order), true);
 }
 
+/// The same over a factor. Its lines are plain, and start and end on whole bytes whatever the element.
+pub(super) fn for_factor(
+    out: &mut Writer,
+    name: &str,
+    (map_name, map): (&str, &ThreadMapPlan),
+    element: ElementType,
+    order: Order,
+) {
+    let window = format!("LineWindow<{map_name}, {}, {}, true>", out.element(element), order.major == Major::Row);
+    with_window(out, name, map_name, &TileIteratorPlan::new(MapPlan::of(*map), element, order), &window);
+}
+
 /// An iterator whose tiles may lie anywhere.
 pub(super) fn print(out: &mut Writer, name: &str, map_name: &str, plan: &TileIteratorPlan) {
     define(out, name, map_name, plan, false);

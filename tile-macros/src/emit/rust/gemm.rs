@@ -117,13 +117,17 @@ fn preparation(library: &Library, preparation: &Preparation) -> TokenStream {
     }
 }
 
-fn scheme(library: &Library, Scheme { element, format, is_split, is_scaled, products }: Scheme) -> TokenStream {
+fn scheme(library: &Library, scheme: Scheme) -> TokenStream {
+    let Scheme { element, format, partner, summation, is_split, is_scaled, products } = scheme;
     let variant = |value: &dyn std::fmt::Debug| format_ident!("{}", format!("{value:?}"));
     let [element, format, products] = [variant(&element), variant(&format), variant(&products)];
+    let [other, other_format, summation] = [variant(&partner.0), variant(&partner.1), variant(&summation)];
     quote! {
         #library::__private::Scheme {
             element: #library::ElementType::#element,
             format: #library::__private::Format::#format,
+            partner: (#library::ElementType::#other, #library::__private::Format::#other_format),
+            summation: #library::__private::Summation::#summation,
             is_split: #is_split,
             is_scaled: #is_scaled,
             products: #library::__private::Products::#products,

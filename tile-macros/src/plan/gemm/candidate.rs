@@ -112,7 +112,7 @@ impl OperandPlan {
             shape: orient(block),
             threads: threads.transposed_if(!transposed),
             accesses: accesses.transposed_if(!transposed),
-            elements_per_access: 1,
+            elements_per_access: 8usize.div_ceil(element.bits()),
         };
         let Some(fragment) = tiling.operator.fragment(operand).filter(|_| !tiling.is_warp_specialised()) else {
             let sharers = tiling.cluster[1 - side];

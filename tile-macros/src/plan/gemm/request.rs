@@ -2,15 +2,20 @@
 
 use std::cmp::Reverse;
 
-use tile_core::__private::{Method, Order, Scheme};
+use tile_core::__private::{Format, Instruction, Method, Order, Scheme};
 use tile_core::{Architecture, ElementType};
 
 use crate::plan::function::{Function, widened};
 use crate::plan::{Fields, Reader};
 use crate::report::Outcome;
 
-pub(crate) const METHODS: &[(&str, Method)] =
-    &[("Tf32", Method::Tf32), ("SplitF16", Method::SplitF16), ("Gaussian", Method::Gaussian)];
+pub(crate) const METHODS: &[(&str, Method)] = &[
+    ("Tf32", Method::Tf32),
+    ("SplitF16", Method::SplitF16),
+    ("Gaussian", Method::Gaussian),
+    ("FastAccumulation", Method::FastAccumulation),
+    ("Wrapping", Method::Wrapping),
+];
 
 /// What is `None` is left to the planner.
 #[derive(Clone, Debug)]
@@ -82,6 +87,14 @@ impl GemmRequest {
         let mut architectures = self.architectures.clone().unwrap_or_else(|| Architecture::ALL.to_vec());
         architectures.sort_by_key(|architecture| Reverse(architecture.capabilities().shared_bytes));
         architectures
+    }
+
+    /// Whether 4-bit factors go to the 4-bit operators: it names the one that only they have, or they are quick on all
+    /// its architectures.
+    pub(crate) fn keeps_four_bits(&self) -> bool {
+        let are_quick = |listed: &Vec<Architecture>| listed.iter().all(|each| each.capabilities().int4);
+        self.operator_shape == Format::S4.deepest(Instruction::Mma)
+            || self.architectures.as_ref().is_some_and(are_quick)
     }
 
     /// Whether the spec fixes the size of a block's tile.

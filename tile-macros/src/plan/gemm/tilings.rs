@@ -1,6 +1,6 @@
 //! Fills in the shapes that a spec leaves out.
 
-use tile_core::__private::{Format, Instruction, Operator, Products, Scheme, ThreadMapPlan, Tiling};
+use tile_core::__private::{Format, Instruction, Operator, Products, Scheme, Summation, ThreadMapPlan, Tiling};
 use tile_core::{Architecture, Violation};
 
 use super::presets::{self, Preset};
@@ -21,6 +21,10 @@ type Planned<T> = Result<T, Vec<Fault>>;
 
 pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Architecture) -> Planned<Vec<Choice>> {
     let format = scheme.format;
+    if matches!(format, Format::E4m3 | Format::E5m2) && !architecture.capabilities().fp8 {
+        let message = format!("{architecture} has no tensor cores for {}; take it out of the list", scheme.element);
+        return Err(vec![Fault::new("architectures", message)]);
+    }
     let planner = |request, instruction| Planner { request, scheme, format, instruction, architecture };
     let (mma, wgmma) = (planner(request, Instruction::Mma), planner(request, Instruction::Wgmma));
     let has_wgmma = architecture.capabilities().wgmma && format.deepest(Instruction::Wgmma).is_some();
@@ -148,7 +152,7 @@ impl Planner<'_> {
             warp,
             scheme: self.scheme,
             whole: self.whole_operator(),
-            operator: self.operator(warp).map_err(faults)?,
+            operator: self.operator(warp).map_err(faults)?.with_b(self.scheme.partner.1),
             cluster: self.request.cluster_shape.unwrap_or(preset.cluster),
             stages: self.request.stages.unwrap_or(preset.stages),
         };
@@ -190,7 +194,9 @@ impl Planner<'_> {
             return Operator::new(shape, self.format);
         }
         let [m, least_n, k] = self.usual_operator();
-        let widths = (1..=share[1].min(256)).rev().filter(|n| share[1].is_multiple_of(*n));
+        // A wider tile's totals would leave no registers for its short sums.
+        let widest = if self.scheme.is_narrow() && self.scheme.summation == Summation::InIntervals { 192 } else { 256 };
+        let widths = (1..=share[1].min(widest)).rev().filter(|n| share[1].is_multiple_of(*n));
         let shapes = widths.flat_map(|n| [[m, n, k], [m, n, k / 2]]).filter(|shape| share[2].is_multiple_of(shape[2]));
         let mut dividing = shapes.filter_map(|shape| Operator::new(shape, self.format).ok());
         dividing.next().map_or_else(|| Operator::new([m, least_n, k], self.format), Ok)

@@ -1,0 +1,4 @@
+//! Products of integers, of 8-bit floats and of bits.
+
+mod harness;
+mod specs;
