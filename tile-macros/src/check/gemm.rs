@@ -116,7 +116,7 @@ fn given_shapes(request: &GemmRequest, format: Format) -> Vec<Violation> {
 pub(crate) fn shapes(tiling: &Tiling) -> Result<(), Vec<Fault>> {
     let undivided: Vec<_> = (0..3).filter_map(|axis| tiling.check_divides(axis).err()).map(Fault::from).collect();
     if undivided.is_empty() {
-        tiling.check_whole_elements().and(tiling.check_threads()).map_err(|violation| vec![violation.into()])
+        tiling.check_whole_elements().and_then(|()| tiling.check_threads()).map_err(|violation| vec![violation.into()])
     } else {
         Err(undivided)
     }

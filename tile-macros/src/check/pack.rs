@@ -32,12 +32,12 @@ fn follows_scheme(plan: &PackPlan) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use tile_core::__private::{Method, Scheme};
-    use tile_core::ElementType::{ComplexBf16, ComplexF16, ComplexF32, ComplexF64, F32};
+    use tile_core::__private::{Major, Method, Scheme};
+    use tile_core::ElementType::{ComplexBf16, ComplexF16, ComplexF32, ComplexF64, F32, I4, I8, U1};
     use tile_core::Layout;
 
     use super::*;
-    use crate::plan::pack::Packing;
+    use crate::plan::pack::{MAX_INTERLEAVE, Packing};
 
     fn plans() -> impl Iterator<Item = PackPlan> {
         let methods = [None, Some(Method::Tf32), Some(Method::SplitF16)];
@@ -54,6 +54,19 @@ mod tests {
     #[test]
     fn every_packing_has_a_sound_plan() {
         plans().for_each(|plan| assert_eq!(faults(&plan), [], "{:?}", plan.packing));
+    }
+
+    #[test]
+    fn narrow_factors_have_a_sound_plan_in_every_order() {
+        let [bytes, nibbles, bits] = [I8, I4, U1].map(|element| Scheme::new(element, None).unwrap());
+        for scheme in [bytes, nibbles, nibbles.unwidened(), bits] {
+            for (major, power) in (0..=MAX_INTERLEAVE.ilog2()).flat_map(|n| [(Major::Row, n), (Major::Column, n)]) {
+                let packing = Packing::of(scheme, 0, Order { major, interleave: 1 << power }, false).unwrap();
+                let plan = PackPlan::new(packing).unwrap();
+                assert_eq!(faults(&plan), [], "{packing:?}");
+                assert!((32..=512).contains(&plan.threads()), "{packing:?}");
+            }
+        }
     }
 
     #[test]

@@ -145,7 +145,7 @@ fn the_kernel_is_printed_from_its_parts() {
 /// The planner may refuse a spec's shapes, but never builds layouts that then fail.
 #[test]
 fn every_plan_passes_its_own_checks() {
-    use ElementType::{Bf16, ComplexF16, ComplexF32, ComplexF64, F16, F32, F64, I8};
+    use ElementType::{Bf16, ComplexF16, ComplexF32, ComplexF64, E4m3, F16, F32, F64, I4, I8, I32, U1};
     const KINDS: &[(ElementType, Option<Method>, &[ElementType])] = &[
         (Bf16, None, &[F16, F32]),
         (F16, None, &[I8, F64, ComplexF32]),
@@ -155,10 +155,14 @@ fn every_plan_passes_its_own_checks() {
         (ComplexF32, Some(Method::SplitF16), &[ComplexF32, ComplexF64]),
         (ComplexF64, None, &[ComplexF64, ComplexF16]),
         (ComplexF64, Some(Method::Gaussian), &[ComplexF64]),
+        (I8, None, &[I32, I8]),
+        (I4, None, &[I32]),
+        (U1, None, &[I32]),
+        (E4m3, None, &[Bf16, F32]),
     ];
     let mut random = fastrand::Rng::with_seed(1);
     let mut planned_counts = [0; KINDS.len()];
-    for round in 0..1600 {
+    for round in 0..2000 {
         let mut pick = |choices: &[usize]| choices[random.usize(..choices.len())];
         let (input, method, outputs) = KINDS[round % KINDS.len()];
         let (scheme, output) = (Scheme::new(input, method).unwrap(), outputs[pick(&[0, 1, 2]) % outputs.len()]);
