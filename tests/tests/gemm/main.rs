@@ -9,3 +9,4 @@ mod packing;
 mod precision;
 mod repack;
 mod specs;
+mod weights;

@@ -1,0 +1,5 @@
+//! 4-bit weights.
+
+mod checkpoints;
+mod layer;
+mod rounding;
