@@ -4,15 +4,16 @@
 //!
 //! Given a file and the name of a tensor in it, that tensor is the weights of a linear layer.
 
+mod common;
+
+use std::env;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Instant;
-use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use common::{Checkpoint, Weights, noise};
 use rayon::prelude::*;
-use safetensors::{Dtype, SafeTensors};
 use tile_cuda::prelude::*;
 use tile_cuda::{ErrorKind, cudarc_0_19};
 
@@ -25,17 +26,8 @@ tile! {
 
 const USAGE: &str = "usage: gemm [FILE.safetensors TENSOR]";
 
-/// `outputs` lines of `inputs` weights.
-struct Weights {
-    values: Vec<bf16>,
-    outputs: usize,
-    inputs: usize,
-}
-
 fn main() -> ExitCode {
-    let Err(error) = run() else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
-    ExitCode::FAILURE
+    common::exit_code(run())
 }
 
 fn run() -> Result<()> {
@@ -60,28 +52,20 @@ fn run() -> Result<()> {
 
     let m = if on_gpu { 4096 } else { 128 };
     let Weights { values: host_b, outputs: n, inputs: k } =
-        weights.unwrap_or_else(|| Weights { values: noise(1, m * m), outputs: m, inputs: m });
-    let host_a = noise(2, m * k);
+        weights.unwrap_or_else(|| Weights { values: noise(1, m * m, 1.0), outputs: m, inputs: m });
+    let host_a = noise(2, m * k, 1.0);
     let (a, b, mut d) = (stream.upload(&host_a)?, stream.upload(&host_b)?, stream.zeros::<bf16>(m * n)?);
 
     let kernel = Product::load(&device)?;
     let multiply = |d: &mut Buffer<bf16>| {
         kernel.launch(&stream, Product { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? })
     };
-    let mut start = Instant::now();
     multiply(&mut d)?;
     let host_d = stream.download(&d)?;
-    let mut seconds = start.elapsed().as_secs_f64();
     let checked = check(&host_a, &host_b, &host_d, [m, n, k])?;
     println!("{m}x{n}x{k} in bf16 on {}: the {checked} elements compared with f64 are right", device.name());
 
-    if on_gpu {
-        const LAUNCHES: usize = 100;
-        start = Instant::now();
-        (0..LAUNCHES).try_for_each(|_| multiply(&mut d))?;
-        stream.synchronize()?;
-        seconds = start.elapsed().as_secs_f64() / LAUNCHES as f64;
-    }
+    let seconds = common::time(&stream, || multiply(&mut d))?;
     let flops = 2.0 * (m * n * k) as f64 / seconds;
     let rate = if on_gpu { format!("{:.0} TFLOP/s", flops / 1e12) } else { format!("{:.2} GFLOP/s", flops / 1e9) };
     println!("{:.1} µs a product, {rate}", seconds * 1e6);
@@ -93,40 +77,7 @@ fn is_lack_of_gpu(error: &tile_cuda::Error) -> bool {
 }
 
 fn read_weights(path: &Path, name: &OsStr) -> Result<Weights> {
-    let (file, name) = (path.display(), name.to_string_lossy());
-    ensure!(!path.exists() || path.is_file(), "{file} is not a file");
-    let bytes = fs::read(path).with_context(|| format!("cannot read {file}"))?;
-    let tensors = SafeTensors::deserialize(&bytes).with_context(|| format!("{file} is not a safetensors file"))?;
-    let Ok(tensor) = tensors.tensor(&name) else {
-        let mut names = tensors.names();
-        names.sort_unstable();
-        names.truncate(5);
-        bail!("{file} has no tensor {name:?}; it has {}, starting with {}", tensors.len(), names.join(", "));
-    };
-    let (outputs, inputs) = match *tensor.shape() {
-        [outputs, inputs] if outputs > 0 && inputs > 0 => (outputs, inputs),
-        ref shape => bail!("{name} has the shape {shape:?}, but weights have two dimensions, neither empty"),
-    };
-    let data = tensor.data();
-    let values: Vec<_> = match tensor.dtype() {
-        Dtype::BF16 => data.as_chunks().0.iter().map(|&bytes| bf16::from_le_bytes(bytes)).collect(),
-        Dtype::F16 => {
-            data.as_chunks().0.iter().map(|&bytes| bf16::from_f32(f16::from_le_bytes(bytes).into())).collect()
-        }
-        Dtype::F32 => data.as_chunks().0.iter().map(|&bytes| bf16::from_f32(f32::from_le_bytes(bytes))).collect(),
-        other => bail!("{name} holds {other}, but weights must be BF16, F16 or F32"),
-    };
-    ensure!(values.iter().all(|value| value.is_finite()), "{name} holds a NaN or an infinity");
-    if tensor.dtype() != Dtype::BF16 {
-        println!("Rounding {name} from {} to bf16.", tensor.dtype());
-    }
-    Ok(Weights { values, outputs, inputs })
-}
-
-/// Seeded values between -1 and 1.
-fn noise(seed: u64, len: usize) -> Vec<bf16> {
-    let mut generator = fastrand::Rng::with_seed(seed);
-    (0..len).map(|_| bf16::from_f32(2.0 * generator.f32() - 1.0)).collect()
+    Checkpoint::read(path, |checkpoint| checkpoint.weights(&name.to_string_lossy()))
 }
 
 /// Compares whole rows with sums in f64, every row if there are few, and says how many elements that was.
@@ -148,6 +99,9 @@ fn check(a: &[bf16], b: &[bf16], d: &[bf16], [m, n, k]: [usize; 3]) -> Result<us
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
+    use safetensors::Dtype;
     use safetensors::tensor::TensorView;
 
     use super::*;
