@@ -2,6 +2,8 @@
 //!
 //! An element is a function of its coordinates, so the reference reads neither the buffers nor their layouts.
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 use rayon::prelude::*;
 use tile_cuda::{Complex, Element, bf16, f16};
@@ -68,6 +70,8 @@ pub(crate) struct Operand<T: Number> {
     pub(crate) depth: usize,
     seed: u64,
     pool: Vec<(T::Part, f64)>,
+    /// If present, its parts, line after line, in place of any from the pool.
+    given: Option<Arc<Vec<T::Part>>>,
 }
 
 impl<T: Number> Operand<T> {
@@ -77,7 +81,12 @@ impl<T: Number> Operand<T> {
         let normal =
             |index| (-2.0 * uniform(index).ln()).sqrt() * (std::f64::consts::TAU * uniform(index + POOL)).cos();
         let pool = (0..POOL).map(|index| T::Part::round(normal(index))).map(|value| (value, value.into())).collect();
-        Self { lines, depth, seed, pool }
+        Self { lines, depth, seed, pool, given: None }
+    }
+
+    /// With these parts, whose variance must be about 1.
+    pub(crate) fn given(lines: usize, depth: usize, parts: Arc<Vec<T::Part>>) -> Self {
+        Self { lines, depth, seed: 0, pool: Vec::new(), given: Some(parts) }
     }
 
     /// How many real numbers a line holds.
@@ -86,7 +95,11 @@ impl<T: Number> Operand<T> {
     }
 
     fn part(&self, line: usize, place: usize) -> (T::Part, f64) {
-        self.pool[random(self.seed, line * self.real_depth() + place) as usize % POOL]
+        let index = line * self.real_depth() + place;
+        match &self.given {
+            Some(parts) => (parts[index], parts[index].into()),
+            None => self.pool[random(self.seed, index) as usize % POOL],
+        }
     }
 
     fn at(&self, line: usize, k: usize) -> T {

@@ -13,6 +13,8 @@ mod report;
 mod sets;
 mod sums;
 mod timing;
+#[allow(dead_code)]
+mod weights;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
