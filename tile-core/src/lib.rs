@@ -14,6 +14,7 @@ mod functions;
 mod layout;
 mod operator;
 mod order;
+mod picture;
 mod plan;
 mod subbyte;
 mod tensor;
@@ -34,6 +35,7 @@ pub use half::{bf16, f16};
 pub use layout::{Layout, Swizzle};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use order::{ColumnMajor, ColumnMajorInterleaved, MatrixLayout, RowMajor, RowMajorInterleaved};
+pub use picture::Picture;
 pub use subbyte::{
     PackedIter, PackedSlice, PackedSliceMut, StorageWord, Subbyte, SubbyteMut, SubbyteRef, WritableWord,
 };

@@ -10,10 +10,10 @@ use num_complex::Complex;
 use typenum::{Const, ToUInt, U, U1, U2, U3, U4, U32, Unsigned};
 
 use super::length::Scaled;
-use super::{COMPUTED, Fragment, HasFragment, Source};
+use super::{COMPUTED, Fragment, HasFragment, Named, Source};
 use crate::plan::FragmentPlan;
 use crate::violation::attempt;
-use crate::{ColumnMajorInterleaved, Element, MatrixLayout, RowMajor, Violation, proven};
+use crate::{ColumnMajorInterleaved, Element, MatrixLayout, Picture, RowMajor, Violation, proven};
 
 /// In place of `Complex<T>`: three planes, which make the value `(first - third) + (first + second)i`.
 #[derive(Clone, Copy, Debug)]
@@ -192,6 +192,14 @@ impl<P: Policy, S> FragmentIterator<P, S> {
     /// At the first step.
     pub fn new(accumulators: AccumulatorTile<Self>) -> Self {
         Self { accumulators, index: 0, end: Self::ITERATIONS, source: PhantomData }
+    }
+
+    /// Which lane yields each of the warp's sums, and at which step.
+    pub fn picture() -> Picture<'static>
+    where
+        S: Named,
+    {
+        P::PLAN.picture().named(S::LABEL)
     }
 
     /// Moves to the next step.

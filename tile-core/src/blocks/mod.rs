@@ -37,8 +37,23 @@ pub trait HasFragment {
 
 /// The text that the macro printed for an item.
 pub trait Source {
+    /// The item's name.
+    const NAME: &'static str;
     /// The item's CUDA, after that of the items that it names.
     const CUDA: &'static str;
+}
+
+/// The last parameter of a block: a [`Source`], or `()` in a type that is written by hand.
+pub trait Named {
+    const LABEL: &'static str;
+}
+
+impl Named for () {
+    const LABEL: &'static str = "";
+}
+
+impl<S: Source> Named for S {
+    const LABEL: &'static str = S::NAME;
 }
 
 fn check_thread(thread: usize, threads: usize) -> Result<(), Violation> {

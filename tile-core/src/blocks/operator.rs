@@ -10,11 +10,11 @@ use typenum::{Const, ToUInt, U, U32, Unsigned};
 use super::fragment_iterator::{HasPolicy, Part, Planar, Policy};
 use super::length::Scaled;
 use super::thread_map::thread_map;
-use super::{AccumulatorTile, FragmentIterator, Source, ThreadMap};
+use super::{AccumulatorTile, FragmentIterator, Named, Source, ThreadMap};
 use crate::operator::Operand;
 use crate::plan::{MapPlan, MultiplyPlan};
 use crate::violation::{attempt, require};
-use crate::{Element, ElementType, Layout, MatrixLayout, Violation, i4, proven, u1, u4};
+use crate::{Element, ElementType, Layout, MatrixLayout, Picture, Violation, i4, proven, u1, u4};
 
 const WARP: usize = 32;
 
@@ -184,6 +184,14 @@ where
     pub fn fragments(sums: AccumulatorTile<Self>) -> FragmentIterator<P> {
         let () = Self::CHECK;
         FragmentIterator::new(sums)
+    }
+
+    /// Which thread holds each element of A, of B and of C, and in which run of its fragment.
+    pub fn pictures() -> [Picture<'static>; 3]
+    where
+        S: Named,
+    {
+        Self::PLAN.pictures().map(|picture| picture.named(S::LABEL))
     }
 
     /// Adds `x * y` to the value whose first plane starts `sums`.

@@ -4,9 +4,9 @@ use core::marker::PhantomData;
 
 use generic_array::GenericArray;
 
-use super::{Source, ThreadMap, check_storage, check_thread};
+use super::{Named, Source, ThreadMap, check_storage, check_thread};
 use crate::plan::SharedTilePlan;
-use crate::{Element, Swizzle, Violation, proven};
+use crate::{Element, Picture, Swizzle, Violation, proven};
 
 /// `Y` lines of `X` elements and `PADDING` more, under the [`Swizzle`] of `BITS`, `BASE` and `SHIFT`.
 ///
@@ -64,6 +64,24 @@ impl<
     /// Where the element at `[contiguous, strided]` lies, counted in elements, if the tile has it.
     pub const fn offset(place: [usize; 2]) -> Option<usize> {
         if place[0] < X && place[1] < Y { Some(Self::PLAN.offset(place)) } else { None }
+    }
+
+    /// The bank of each place.
+    pub fn picture() -> Picture<'static>
+    where
+        S: Named,
+    {
+        Self::PLAN.picture().named(S::LABEL)
+    }
+
+    /// The tile as it lies across the banks, with the threads of the map `M` that are served at once: the first that
+    /// conflict, if any do.
+    pub fn access_picture<M: ThreadMap>() -> Picture<'static>
+    where
+        S: Named,
+    {
+        const { proven(Self::PLAN.check_map(M::PLAN)) };
+        Self::PLAN.access_picture(M::PLAN).named(S::LABEL)
     }
 
     /// A thread's fragment under the map `M`. Fails if the map has no such thread, or `storage` is too short.

@@ -69,6 +69,11 @@ macro_rules! thread_map {
                 let exists = thread < Self::THREADS && access < Self::ACCESSES;
                 if exists { Some(Self::PLAN.map.place(thread, access)) } else { None }
             }
+
+            /// Which thread touches each place, and in which access.
+            pub fn picture() -> $crate::Picture<'static> where S: $crate::blocks::Named {
+                Self::PLAN.picture().named(S::LABEL)
+            }
         }
 
         impl<$($generics)*, S: Source> $map {

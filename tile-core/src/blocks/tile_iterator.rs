@@ -6,11 +6,11 @@ use core::marker::PhantomData;
 use generic_array::GenericArray;
 
 use super::mask::Masked;
-use super::{COMPUTED, Fragment, HasFragment, Mask, Source, ThreadMap, check_storage, check_thread};
+use super::{COMPUTED, Fragment, HasFragment, Mask, Named, Source, ThreadMap, check_storage, check_thread};
 use crate::order::Order;
 use crate::plan::TileIteratorPlan;
 use crate::violation::{attempt, require};
-use crate::{ColumnMajorInterleaved, Element, Layout, MatrixLayout, TensorNCxHWx, Violation, proven};
+use crate::{ColumnMajorInterleaved, Element, Layout, MatrixLayout, Picture, TensorNCxHWx, Violation, proven};
 
 /// A layout that a [`TileIterator`] walks: that of a matrix, or [`TensorNCxHWx`], seen as a row of channels for each of
 /// its `n * h * w` pixels.
@@ -131,6 +131,14 @@ impl<M: ThreadMap, T: Element, L: TileLayout, const COUNT: usize, S> TileIterato
         require!(matrix_extent.is_some(), "extent", "with this extent and stride, offsets exceed {}", usize::MAX);
         let (matrix_extent, origin) = (matrix_extent.unwrap_or_default(), origin.map(|at| at as i128));
         Ok(Self { extent, stride, matrix_extent, thread, origin, mask: Mask::new(), parts: PhantomData })
+    }
+
+    /// Which thread touches each row and column of the tile, and in which access.
+    pub fn picture() -> Picture<'static>
+    where
+        S: Named,
+    {
+        Self::PLAN.picture().named(S::LABEL)
     }
 
     /// Moves the tile by `[rows, columns]`.

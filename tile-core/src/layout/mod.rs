@@ -163,6 +163,28 @@ impl Layout {
         self.modes[..self.length].iter().map(|mode| (mode.size, mode.stride))
     }
 
+    /// The least index of each layout at which their offsets add up to `offset`, and what is left over. It takes the
+    /// longest strides first, which is right if each stride passes all that the shorter ones reach.
+    pub(crate) fn share_out(offset: usize, layouts: [&Self; 2]) -> ([usize; 2], usize) {
+        let (mut indices, mut rest, mut below) = ([0; 2], offset, usize::MAX);
+        loop {
+            let (mut longest, mut owner, mut worth) = (Mode::new(1, 0), 0, 0);
+            for (which, layout) in layouts.iter().enumerate() {
+                let mut weight = 1;
+                for mode in &layout.modes[..layout.length] {
+                    if longest.stride < mode.stride && mode.stride < below {
+                        (longest, owner, worth) = (*mode, which, weight);
+                    }
+                    weight *= mode.size;
+                }
+            }
+            let Some(digit) = rest.checked_div(longest.stride) else { return (indices, rest) };
+            let digit = digit.min(longest.size - 1);
+            indices[owner] += digit * worth;
+            (rest, below) = (rest - digit * longest.stride, longest.stride);
+        }
+    }
+
     pub(crate) const fn flat_length(&self) -> usize {
         self.length
     }

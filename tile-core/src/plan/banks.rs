@@ -3,10 +3,29 @@
 use super::{SharedTilePlan, ThreadMapPlan};
 use crate::{Swizzle, Violation};
 
-const BANKS: usize = 32;
-const BANK_BITS: usize = 32;
+pub(crate) const BANKS: usize = 32;
+pub(crate) const BANK_BITS: usize = 32;
 const WARP: usize = 32;
 const CONFLICT: &str = "lanes {} and {} of warp {} touch different words of bank {} in access {}";
+
+/// What the banks serve at once: a piece of one access, for some neighbouring threads.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Turn {
+    pub(crate) first: usize,
+    pub(crate) lanes: usize,
+    /// Where the piece starts in each thread's fragment.
+    pub(crate) index: usize,
+}
+
+impl Turn {
+    pub(crate) fn threads(&self) -> core::ops::Range<usize> {
+        self.first..self.first + self.lanes
+    }
+
+    pub(crate) fn access(&self, map: &ThreadMapPlan) -> usize {
+        self.index / map.elements_per_access
+    }
+}
 
 impl SharedTilePlan {
     /// Proves that no two lanes that are served together touch different words of one bank. `map` has passed
@@ -17,14 +36,28 @@ impl SharedTilePlan {
 
     /// Two lanes that collide, if there are any.
     pub fn find_conflict(&self, map: &ThreadMapPlan) -> Option<Violation> {
-        self.conflict_among_first(map, map.threads.count(), map.accesses.count())
+        self.conflict_among_first(map, map.threads.count(), map.accesses.count()).map(|(_, violation)| violation)
     }
 
-    fn conflict_among_first(&self, map: &ThreadMapPlan, threads: usize, accesses: usize) -> Option<Violation> {
-        let (bits, piece) = (self.element.bits(), map.piece(self.element));
-        // A wide access is served a half or a quarter of the warp at a time. Aligned pieces of one width share all
-        // their banks or none, so the first word of each stands for it.
-        let together = WARP / (piece * bits).div_ceil(BANK_BITS);
+    /// The turn in which they do.
+    pub(crate) fn conflicting_turn(&self, map: &ThreadMapPlan) -> Option<Turn> {
+        self.conflict_among_first(map, map.threads.count(), map.accesses.count()).map(|(turn, _)| turn)
+    }
+
+    /// A wide access is served a half or a quarter of the warp at a time.
+    pub(crate) fn first_turn(&self, map: &ThreadMapPlan) -> Turn {
+        let together = WARP / (map.piece(self.element) * self.element.bits()).div_ceil(BANK_BITS);
+        Turn { first: 0, lanes: together.min(map.threads.count()), index: 0 }
+    }
+
+    /// The word in which the element at `offset` starts.
+    pub(crate) fn word(&self, offset: usize) -> usize {
+        offset * self.element.bits() / BANK_BITS
+    }
+
+    fn conflict_among_first(&self, map: &ThreadMapPlan, threads: usize, accesses: usize) -> Option<(Turn, Violation)> {
+        // Aligned pieces of one width share all their banks or none, so the first word of each stands for it.
+        let (piece, together) = (map.piece(self.element), self.first_turn(map).lanes);
         for first in (0..threads).step_by(together) {
             let lanes = together.min(threads - first);
             let mut starts = [0; WARP];
@@ -37,12 +70,13 @@ impl SharedTilePlan {
                     let delta = self.unswizzled([contiguous + within, strided]);
                     let mut owners = [None; BANKS];
                     for (lane, start) in starts[..lanes].iter().enumerate() {
-                        let word = self.swizzle.apply(start + delta) * bits / BANK_BITS;
+                        let word = self.word(self.swizzle.apply(start + delta));
                         let (owner, owned) = *owners[word % BANKS].get_or_insert((lane, word));
                         if owned != word {
                             let numbers =
                                 [first % WARP + owner, first % WARP + lane, first / WARP, word % BANKS, access];
-                            return Some(Violation::new("swizzle", CONFLICT, &numbers));
+                            let turn = Turn { first, lanes, index: access * map.elements_per_access + within };
+                            return Some((turn, Violation::new("swizzle", CONFLICT, &numbers)));
                         }
                     }
                 }

@@ -210,6 +210,12 @@ impl MapPlan {
         }
     }
 
+    /// How each instruction that may be used reaches a shared tile of such elements, starting with a load's.
+    pub fn patterns(&self, element_bits: usize) -> impl Iterator<Item = &ThreadMapPlan> {
+        let lines = self.matrices_of(element_bits).map(|matrices| &matrices.lines);
+        lines.into_iter().chain((lines.is_none() || !self.repeats).then_some(&self.map))
+    }
+
     const fn covering(
         shape: [usize; 2],
         starts: &[(usize, [usize; 2])],

@@ -16,6 +16,7 @@ mod tile_iterator;
 mod tiling;
 mod weights;
 
+pub(crate) use banks::{BANK_BITS, BANKS, Turn};
 pub use fragment::FragmentPlan;
 pub use map::MapPlan;
 pub use matrix_load::MatrixLoadPlan;

@@ -130,6 +130,13 @@ impl MultiplyPlan {
 
     /// The thread map of an operand's tile that lies in `order`. That of C follows the accumulators' steps.
     pub const fn operand_map(&self, operand: Operand, order: Order) -> Result<MapPlan, Violation> {
+        let plan = attempt!(self.unlimited_map(operand, order));
+        attempt!(check_limits(&plan.map, "operator"));
+        Ok(plan)
+    }
+
+    /// The same, even if it has more accesses than a type can count.
+    pub(crate) const fn unlimited_map(&self, operand: Operand, order: Order) -> Result<MapPlan, Violation> {
         let (indices, extent, group) = (attempt!(self.indices(operand)), self.extent(operand), order.interleave);
         let (threads, mut values, mut steps) = (indices.mode(0), indices.mode(1), self.steps());
         if matches!(operand, Operand::C) {
@@ -162,7 +169,6 @@ impl MultiplyPlan {
             attempt!(values.composition(&attempt!(Layout::new(&[(values.size() / per_access, per_access)]))));
         let firsts = attempt!(Layout::nest(&[threads, accesses.coalesce()]));
         let map = attempt!(ThreadMapPlan::picked([along * group, across / group], &tile, &firsts, per_access));
-        attempt!(check_limits(&map, "operator"));
         let matrices = match self.matrices(operand, &values, !along_second) {
             Ok(matrices) if group == 1 && self.element.complex_part().is_none() => Some(matrices),
             _ => None,

@@ -88,6 +88,12 @@ impl SharedTilePlan {
         self.swizzle.apply(self.unswizzled(place))
     }
 
+    /// The place that lies at an offset, unless that is padding.
+    pub(crate) fn place(&self, offset: usize) -> Option<[usize; 2]> {
+        let (place, _) = Layout::share_out(self.swizzle.apply(offset), [&self.axes[0], &self.axes[1]]);
+        (self.offset(place) == offset).then_some(place)
+    }
+
     /// The bytes that it needs, rounded up so that whatever follows is aligned for any access.
     pub const fn bytes(&self) -> usize {
         match Layout::nest(&self.axes) {

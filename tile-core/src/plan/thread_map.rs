@@ -70,6 +70,15 @@ impl ThreadMapPlan {
         [contiguous + index % self.elements_per_access, strided]
     }
 
+    /// The first thread that touches a place, and the index of that element in its fragment.
+    pub(crate) fn owner(&self, place: [usize; 2]) -> Option<[usize; 2]> {
+        let along = |axis: usize| Layout::share_out(place[axis], [&self.threads.axes[axis], &self.accesses.axes[axis]]);
+        let ((first, within), (second, _)) = (along(0), along(1));
+        let (thread, index) = (first[0] + second[0], (first[1] + second[1]) * self.elements_per_access + within);
+        let exists = thread < self.threads.count() && index < self.elements();
+        (exists && self.element_place(thread, index) == place).then_some([thread, index])
+    }
+
     /// The layout from an access to its rank among the thread's accesses to one line, which is its bit of a mask.
     pub const fn contiguous_iterations(&self) -> Layout {
         let (along, mut modes) = (&self.accesses.axes[0], [(1, 0); Layout::MAX_MODES]);

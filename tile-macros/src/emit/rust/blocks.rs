@@ -101,6 +101,7 @@ impl Alias<'_> {
     fn of(&self, ty: &str, arguments: TokenStream) -> TokenStream {
         let Header { attributes, visibility, name, .. } = &self.spec.header;
         let (library, cuda, ty, tag) = (self.library, self.cuda, format_ident!("{ty}"), self.tag());
+        let text = self.spec.header.text();
         // The tag is public whatever the item is, since a public item may name a private one.
         quote! {
             #[allow(dead_code)]
@@ -112,6 +113,7 @@ impl Alias<'_> {
             pub enum #tag {}
 
             impl #library::__private::Source for #tag {
+                const NAME: &'static ::core::primitive::str = #text;
                 const CUDA: &'static ::core::primitive::str = #cuda;
             }
         }

@@ -65,10 +65,7 @@ impl DeclaredTile {
 
     /// The patterns of an access that must not conflict: that of each instruction that it can be made by.
     pub(crate) fn conflict_free(&self, access: &Access) -> Vec<ThreadMapPlan> {
-        let plan = &access.map.map().plan;
-        let lines = plan.matrices_of(self.plan.element.bits()).map(|matrices| matrices.lines);
-        let plain = (lines.is_none() || !plan.repeats).then_some(plan.map);
-        lines.into_iter().chain(plain).filter(|_| !access.may_conflict).collect()
+        access.map.map().plan.patterns(self.plan.element.bits()).filter(|_| !access.may_conflict).copied().collect()
     }
 }
 
