@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use tile_core::__private::Order;
 
+use crate::explanation::{Entries, Entry};
 use crate::function::{Function, Launch, Source};
 use crate::memory::{Operand, RawMatrix};
 use crate::{Device, Element, Error, Matrix, MatrixLayout, MatrixMut, Result, Stream};
@@ -102,6 +103,12 @@ impl LoadedCopy {
         let launch = Launch { blocks, threads, cluster: 1, overlap_previous: self.overlaps, parameters, operands };
         // SAFETY: the caller vouches for the parameters.
         unsafe { stream.enqueue(&self.function, &launch) }
+    }
+}
+
+impl Entries for LoadedCopy {
+    fn entry(&self, name: &str) -> Option<Entry<'_>> {
+        (self.kernel.entry == name).then_some(Entry(&self.function))
     }
 }
 

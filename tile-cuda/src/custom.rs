@@ -43,7 +43,7 @@ pub trait CustomSpec: 'static {
 ///
 /// `Name::load(&device)` gives one, whose type is `CustomKernel<Name<'static>>`.
 pub struct CustomKernel<S> {
-    function: Arc<Function>,
+    pub(crate) function: Arc<Function>,
     spec: PhantomData<fn() -> S>,
 }
 

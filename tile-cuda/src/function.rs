@@ -1,6 +1,7 @@
 //! One compiled entry point, and what a launch of it is made of.
 
 use crate::device::DeviceId;
+use crate::explanation::Usage;
 use crate::memory::Operand;
 use crate::{Result, emulator, gpu};
 
@@ -44,6 +45,11 @@ impl Function {
             Self::Gpu(function) => function.resident_clusters(threads, cluster),
             Self::Emulator(function) => function.resident_clusters(threads, cluster),
         }
+    }
+
+    /// What the compiler made of it, which only a GPU knows.
+    pub(crate) fn usage(&self) -> Result<Option<Usage>> {
+        if let Self::Gpu(function) = self { function.usage().map(Some) } else { Ok(None) }
     }
 
     pub(crate) fn name(&self) -> &str {

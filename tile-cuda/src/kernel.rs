@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::explanation::{Entries, Explained};
 use crate::scratch::Scratch;
 use crate::{Device, Result, SliceMut, Stream};
 
@@ -12,12 +13,12 @@ pub trait Declared {}
 /// A kernel declared with [`tile!`](crate::tile) whose every access is checked, such as a `Gemm`.
 ///
 /// The declared struct holds the arguments of one launch, and so has a lifetime. With `'static`, it names the kernel.
-pub trait KernelSpec: Declared + 'static {
+pub trait KernelSpec: Declared + Explained + 'static {
     /// The declared struct.
     type Arguments<'a>;
 
     #[doc(hidden)]
-    type Loaded: Send + Sync;
+    type Loaded: Entries + Send + Sync;
 
     #[doc(hidden)]
     fn compile(device: &Device) -> Result<Self::Loaded>;

@@ -7,6 +7,7 @@ mod custom;
 mod device;
 mod emulator;
 mod error;
+mod explanation;
 mod function;
 mod gemm;
 mod gpu;
@@ -49,6 +50,7 @@ pub mod __private {
 
     pub use crate::copy::{CopyKernel, LoadedCopy};
     pub use crate::custom::{CustomSpec, Slot, View, load_custom, scalar_slot};
+    pub use crate::explanation::{Explained, KernelTable};
     pub use crate::gemm::{GemmCandidate, GemmInput, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate};
     pub use crate::gemm::{GemmFactor, PackKernel, Preparation};
     pub use crate::headers::HEADERS;

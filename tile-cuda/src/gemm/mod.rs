@@ -1,6 +1,7 @@
 //! Loads the candidate kernels of a `Gemm`, and launches the one that suits a problem.
 
 mod choice;
+mod entries;
 #[allow(dead_code)]
 mod gather;
 mod inputs;

@@ -20,7 +20,7 @@ const NAMES: [&str; 2] = ["a", "b"];
 pub(super) struct Packer {
     scheme: Scheme,
     /// For A and B, the kernel and whether it conjugates. A factor that is always read in place has none.
-    kernels: [Option<(Arc<LoadedCopy>, bool)>; 2],
+    pub(super) kernels: [Option<(Arc<LoadedCopy>, bool)>; 2],
     pool: Pool,
 }
 

@@ -16,7 +16,7 @@ const PAYING_DEPTH: usize = 128;
 
 /// What a `Gemm` needs on a device to take the route.
 pub(super) struct Repacker {
-    copy: LoadedCopy,
+    pub(super) copy: LoadedCopy,
     pool: Pool,
 }
 

@@ -8,6 +8,7 @@ use cudarc::driver::sys::{self, CUlaunchAttributeID as AttributeId};
 
 use super::{Device, OrFailed, Stream, id};
 use crate::device::DeviceId;
+use crate::explanation::Usage;
 use crate::function::{Launch, Source};
 use crate::{Error, Result, nvrtc};
 
@@ -62,6 +63,18 @@ impl Function {
 
     pub(crate) fn device(&self) -> DeviceId {
         id(self.device.context())
+    }
+
+    pub(crate) fn usage(&self) -> Result<Usage> {
+        use sys::CUfunction_attribute::{CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_NUM_REGS};
+        self.device.bind()?;
+        let [registers, local_bytes] =
+            [CU_FUNC_ATTRIBUTE_NUM_REGS, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES].map(|attribute| {
+                // SAFETY: the function is loaded.
+                unsafe { result::function::get_function_attribute(self.function, attribute) }
+                    .or_failed(format_args!("read the attributes of {}", self.name))
+            });
+        Ok(Usage { registers: registers? as usize, local_bytes: local_bytes? as usize })
     }
 
     pub(crate) fn resident_clusters(&self, threads: u32, cluster: u32) -> Result<usize> {

@@ -1,9 +1,9 @@
 //! The checks of the building blocks that planning them has not already made.
 
-use tile_core::__private::TileIteratorPlan;
+use tile_core::__private::{MapPlan, TileIteratorPlan};
 use tile_core::Violation;
 
-use super::Fault;
+use super::{Fault, Proof, Prover};
 use crate::plan::blocks::fragment_iterator::FragmentIteratorPlan;
 use crate::plan::blocks::shared_tile::{Access, DeclaredTile};
 
@@ -17,18 +17,30 @@ pub(super) fn fragment_iterator(stated: &FragmentIteratorPlan) -> Vec<Fault> {
     failures(length.into_iter().chain(stated.imaginary_index.map(|index| plan.check_imaginary_index(index))))
 }
 
-pub(super) fn tile_iterator(plan: &TileIteratorPlan) -> Vec<Fault> {
-    failures([plan.map.map.check_whole_bytes(plan.element), plan.check_order(), plan.check_mask()])
+/// Planning has refused a map that should cover its tile and does not. That of an operand may repeat elements.
+pub(super) fn note_coverage(plan: &MapPlan, prover: &mut Prover) {
+    prover.note(Proof::Covers, plan.map.check().is_ok());
 }
 
-pub(super) fn shared_tile(tile: &DeclaredTile) -> Vec<Fault> {
+pub(super) fn tile_iterator(plan: &TileIteratorPlan, prover: &mut Prover) -> Vec<Fault> {
+    note_coverage(&plan.map, prover);
+    let outcomes = [plan.map.map.check_whole_bytes(plan.element), plan.check_order(), plan.check_mask()];
+    prover.prove_by(Proof::Suits, failures(outcomes))
+}
+
+pub(super) fn shared_tile(tile: &DeclaredTile, prover: &mut Prover) -> Vec<Fault> {
     let misfit = |access: &Access| {
         let violation = tile.plan.check_map(&access.map.map().plan).err()?;
         Some(Fault::new(violation.field(), format!("in `{}`, {violation}", access.map.header.text())))
     };
-    let misfits: Vec<_> = tile.accesses.iter().filter_map(misfit).collect();
+    let misfits = prover.prove_by(Proof::Inside, tile.accesses.iter().filter_map(misfit));
+    if !misfits.is_empty() {
+        return misfits;
+    }
     // One swizzle serves all accesses, so their conflicts are one mistake.
-    if misfits.is_empty() { conflict(tile).into_iter().collect() } else { misfits }
+    let conflict = conflict(tile);
+    prover.note(Proof::Banks, conflict.is_none() && tile.accesses.iter().all(|access| !access.may_conflict));
+    conflict.into_iter().collect()
 }
 
 fn conflict(tile: &DeclaredTile) -> Option<Fault> {

@@ -1,9 +1,9 @@
 //! The checks of a `Convert`: its fields, then that its layouts take every element to the same row and column.
 
 use tile_core::__private::{Order, ThreadMapPlan};
-use tile_core::{ElementType, Violation};
+use tile_core::ElementType;
 
-use super::Fault;
+use super::{Fault, Proof, Prover};
 use crate::plan::convert::{Conversion, ConvertPlan, Schedule, TILE_BITS, Tiled};
 
 const LEAST_BITS: usize = 4;
@@ -47,28 +47,29 @@ fn misfit(conversion: &Conversion, tile @ [rows, columns]: [usize; 2]) -> Option
     ))
 }
 
-pub(crate) fn faults(plan: &ConvertPlan) -> Vec<Fault> {
-    let proof = match &plan.schedule {
-        Schedule::Tiled(tiled) if !keeps_coordinates(&plan.conversion, tiled) => {
-            return vec![Fault::new(
-                "destination",
-                "the planned copy misplaces an element; use another threadblock_shape",
-            )];
-        }
-        Schedule::Tiled(tiled) => accesses(tiled),
+pub(super) fn faults(plan: &ConvertPlan, prover: &mut Prover) -> Vec<Fault> {
+    let outcome = match &plan.schedule {
+        Schedule::Tiled(tiled) => tiled_copy(&plan.conversion, tiled, prover.begin()),
         Schedule::Elements { starts, visits } => {
-            starts.then(visits).and_then(|places| places.check_covers([1, 1], plan.tile, "threadblock_shape"))
+            let cover = starts.then(visits).and_then(|all| all.check_covers([1, 1], plan.tile, "threadblock_shape"));
+            prover.begin().prove(Proof::Covers, cover).map_err(Fault::from)
         }
     };
-    proof.err().map(Fault::from).into_iter().collect()
+    outcome.err().into_iter().collect()
 }
 
-fn accesses(Tiled { load, scatter, shared, stores, .. }: &Tiled) -> Result<(), Violation> {
-    load.check()?;
-    stores.iter().map(|store| &store.map).chain([scatter]).try_for_each(|map| {
-        map.check()?;
-        shared.check_access(map)
-    })
+fn tiled_copy(conversion: &Conversion, tiled: &Tiled, prover: &mut Prover) -> Result<(), Fault> {
+    let Tiled { load, scatter, shared, stores, .. } = tiled;
+    let misplaces =
+        || Fault::new("destination", "the planned copy misplaces an element; use another threadblock_shape");
+    prover.prove(Proof::Coordinates, keeps_coordinates(conversion, tiled).then_some(()).ok_or_else(misplaces))?;
+    prover.prove(Proof::Covers, load.check())?;
+    for map in stores.iter().map(|store| &store.map).chain([scatter]) {
+        prover.prove(Proof::Covers, map.check())?;
+        prover.prove(Proof::Inside, shared.check_access(map))?;
+    }
+    prover.note(Proof::VectorBanks, [scatter, &stores[0].map].iter().all(|map| shared.check_banks(map).is_ok()));
+    Ok(())
 }
 
 /// Whether each loaded element is scattered to its own row and column. A place is a thread's start plus a step that is
@@ -96,6 +97,10 @@ mod tests {
         use ElementType::*;
         [U4, U8, U16, U32, U64, ComplexF64]
     };
+
+    fn faults(plan: &ConvertPlan) -> Vec<Fault> {
+        super::faults(plan, &mut Prover::default())
+    }
 
     fn orders(interleaves: &[usize]) -> Vec<Order> {
         let both = |&interleave| [Major::Row, Major::Column].map(|major| Order { major, interleave });

@@ -1,9 +1,9 @@
 //! The checks of a `Gemm`: its fields, then each tiling's shapes, then every layout of every candidate.
 
-use tile_core::__private::{Format, Instruction, Operator, Scheme, SharedTilePlan, ThreadMapPlan, Tiling};
+use tile_core::__private::{Format, Instruction, Operator, Scheme, Tiling};
 use tile_core::{ElementType, Violation};
 
-use super::Fault;
+use super::{Fault, Proof, Prover};
 use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, METHODS, OperandPlan};
 use crate::plan::pack::MAX_INTERLEAVE;
 use crate::report::listed;
@@ -122,49 +122,44 @@ pub(crate) fn shapes(tiling: &Tiling) -> Result<(), Vec<Fault>> {
     }
 }
 
-pub(super) fn faults(plan: &GemmPlan) -> Vec<Fault> {
-    plan.candidates.iter().find_map(|planned| candidate(planned).err()).map(Fault::from).into_iter().collect()
+pub(super) fn faults(plan: &GemmPlan, prover: &mut Prover) -> Vec<Fault> {
+    let fault = plan.candidates.iter().find_map(|planned| candidate(planned, prover.begin()).err());
+    fault.map(Fault::from).into_iter().collect()
 }
 
-fn candidate(candidate: &Candidate) -> Result<(), Violation> {
-    operand(&candidate.a)?;
-    operand(&candidate.b)?;
+fn candidate(candidate: &Candidate, prover: &mut Prover) -> Result<(), Violation> {
+    operand(&candidate.a, prover)?;
+    operand(&candidate.b, prover)?;
     let (epilogue, tiling) = (&candidate.epilogue, candidate.tiling());
+    // The planner chose the tiling by these two. They are repeated on what it made of that.
+    prover.note(Proof::Shapes, shapes(tiling).is_ok());
+    let fits = candidate.architectures.iter().try_for_each(|&each| candidate.budget.check_fits(tiling, each));
+    prover.prove(Proof::Fits, fits)?;
     let chunk = epilogue.output.order.orient(epilogue.output.gather.shape);
     let block = [0, 1].map(|axis| tiling.threadblock[axis] / tiling.scheme.expansion());
-    epilogue.chunks.then(&epilogue.warps)?.check_covers(chunk, block, "warp_shape")?;
+    prover.prove(Proof::Covers, epilogue.chunks.then(&epilogue.warps)?.check_covers(chunk, block, "warp_shape"))?;
     for passage in epilogue.passages() {
-        passage.maps().iter().try_for_each(|map| whole_access(&passage.staging, map))?;
+        passage.maps().iter().try_for_each(|map| prover.whole_access(&passage.staging, map))?;
     }
     for vector in epilogue.vectors() {
-        whole_access(&vector.line, &vector.fill)?;
-        access(&vector.line, &vector.read)?;
+        prover.whole_access(&vector.line, &vector.fill)?;
+        prover.access(&vector.line, &vector.read)?;
     }
-    candidate.partial.iter().try_for_each(|partial| whole_access(&partial.slot, &partial.map))
+    candidate.partial.iter().try_for_each(|partial| prover.whole_access(&partial.slot, &partial.map))
 }
 
-fn operand(OperandPlan { shared, feed, .. }: &OperandPlan) -> Result<(), Violation> {
+fn operand(OperandPlan { shared, feed, .. }: &OperandPlan, prover: &mut Prover) -> Result<(), Violation> {
     match feed {
         Feed::Threads { copy, fetch, .. } => {
-            whole_access(shared, copy)?;
-            access(shared, fetch.map())
+            prover.whole_access(shared, copy)?;
+            prover.access(shared, fetch.map())
         }
         Feed::Hardware { boxes, descriptor, operands, .. } => {
-            boxes.check(shared)?;
-            shared.check_access(operands)?;
-            descriptor.check(shared, &operands.accesses.then(&operands.threads)?)
+            prover.prove(Proof::Boxes, boxes.check(shared))?;
+            prover.prove(Proof::Inside, shared.check_access(operands))?;
+            prover.prove(Proof::Descriptors, descriptor.check(shared, &operands.accesses.then(&operands.threads)?))
         }
     }
-}
-
-fn whole_access(tile: &SharedTilePlan, map: &ThreadMapPlan) -> Result<(), Violation> {
-    map.check()?;
-    access(tile, map)
-}
-
-fn access(tile: &SharedTilePlan, map: &ThreadMapPlan) -> Result<(), Violation> {
-    tile.check_access(map)?;
-    tile.check_banks(map)
 }
 
 #[cfg(test)]

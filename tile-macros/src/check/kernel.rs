@@ -2,13 +2,15 @@
 
 use tile_core::Architecture;
 
-use super::Fault;
+use super::{Fault, Proof, Prover};
 use crate::plan::kernel::KernelPlan;
 
 const WARP: usize = 32;
 
-pub(crate) fn faults(plan: &KernelPlan) -> Vec<Fault> {
-    [threads(plan), names(plan), shared_memory(plan), instructions(plan)].into_iter().flatten().collect()
+pub(crate) fn faults(plan: &KernelPlan, prover: &mut Prover) -> Vec<Fault> {
+    let threads = prover.begin().prove_by(Proof::Threads, threads(plan));
+    let room = prover.prove_by(Proof::Fits, shared_memory(plan).into_iter().chain(instructions(plan)));
+    threads.into_iter().chain(names(plan)).chain(room).collect()
 }
 
 /// An item is worked on by the whole block, or by each of its warps.

@@ -5,9 +5,11 @@ pub(crate) mod convert;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
 mod pack;
+mod proofs;
 
 use tile_core::Violation;
 
+pub(crate) use self::proofs::{Proof, Proofs, Prover};
 use crate::plan::Plan;
 use crate::plan::preparation::Preparation;
 
@@ -30,23 +32,28 @@ impl From<Violation> for Fault {
     }
 }
 
-/// The plan's independent faults.
-pub(crate) fn faults(plan: &Plan) -> Vec<Fault> {
+/// The plan's independent faults. `prover` gets an entry for a block, or one for each kernel: a `Gemm`'s candidates,
+/// and then those that prepare its factors.
+pub(crate) fn faults(plan: &Plan, prover: &mut Prover) -> Vec<Fault> {
     match plan {
-        Plan::Kernel(plan) => kernel::faults(plan),
+        Plan::Kernel(plan) => kernel::faults(plan, prover),
         Plan::FragmentIterator(plan) => blocks::fragment_iterator(plan),
-        Plan::Operator(multiply) => blocks::failures([multiply.plan.check()]),
-        Plan::SharedTile(tile) => blocks::shared_tile(tile),
-        Plan::TileIterator(iterator) => blocks::tile_iterator(&iterator.plan),
-        Plan::ThreadMap(_) | Plan::TransposeVectors(_) => Vec::new(),
-        Plan::Gemm(plan) => [gemm::faults(plan), preparation(&plan.preparation)].concat(),
-        Plan::Convert(plan) => convert::faults(plan),
+        Plan::Operator(multiply) => prover.begin().prove_by(Proof::Shapes, blocks::failures([multiply.plan.check()])),
+        Plan::SharedTile(tile) => blocks::shared_tile(tile, prover.begin()),
+        Plan::TileIterator(iterator) => blocks::tile_iterator(&iterator.plan, prover.begin()),
+        Plan::ThreadMap(map) => {
+            blocks::note_coverage(&map.plan, prover.begin());
+            Vec::new()
+        }
+        Plan::TransposeVectors(_) => Vec::new(),
+        Plan::Gemm(plan) => [gemm::faults(plan, prover), preparation(&plan.preparation, prover)].concat(),
+        Plan::Convert(plan) => convert::faults(plan, prover),
     }
 }
 
-fn preparation(preparation: &Preparation) -> Vec<Fault> {
+fn preparation(preparation: &Preparation, prover: &mut Prover) -> Vec<Fault> {
     match preparation {
-        Preparation::Repack(copy) => convert::faults(copy),
-        _ => preparation.packs().flat_map(pack::faults).collect(),
+        Preparation::Repack(copy) => convert::faults(copy, prover),
+        _ => preparation.packs().flat_map(|plan| prover.begin().prove_by(Proof::Packing, pack::faults(plan))).collect(),
     }
 }

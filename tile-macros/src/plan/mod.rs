@@ -20,6 +20,7 @@ pub(crate) use self::fields::Fields;
 pub(crate) use self::reader::Reader;
 use self::scope::Scope;
 pub(crate) use self::types::Assumption;
+use crate::check::Proofs;
 use crate::parse::{Constant, Declarations, Header};
 use crate::report::{Outcome, Report};
 
@@ -78,6 +79,8 @@ pub(crate) struct Spec {
     pub(crate) header: Header,
     pub(crate) kind: Kind,
     pub(crate) plan: Plan,
+    /// What those proved, of the block or of each kernel.
+    pub(crate) proofs: Vec<Proofs>,
     /// The items that its fields refer to.
     pub(crate) dependencies: Vec<Rc<Spec>>,
     /// What it took the user's type paths to mean.

@@ -118,9 +118,10 @@ impl<'a> Scope<'a> {
         let mut fields = Fields::new(self, &found, record, kind.name(), header.name.span().into());
         let planned = kind.plan(&mut fields);
         let plan = fields.conclude(planned)?;
-        fields.blame_all(check::faults(&plan))?;
+        let mut prover = check::Prover::default();
+        fields.blame_all(check::faults(&plan, &mut prover))?;
         let Found { dependencies, assumptions } = found.take();
-        Ok(Spec { header: header.clone(), kind, plan, dependencies, assumptions })
+        Ok(Spec { header: header.clone(), kind, plan, proofs: prover.finish(), dependencies, assumptions })
     }
 
     /// Refuses a name that nothing here declares. `otherwise` says why, if it is no slip for a name that `fits`.

@@ -3,10 +3,14 @@
 use tile_core::__private::{BoxPlan, DescriptorPlan, Instruction, Method, Order, Places, Scheme, ThreadMapPlan};
 use tile_core::{Architecture, ElementType, Layout, Swizzle};
 
-use super::faults;
+use crate::check::{Fault, Prover};
 use crate::emit::cuda::{Writer, gemm::gemm};
 use crate::plan::function::Function;
 use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest};
+
+fn faults(plan: &GemmPlan) -> Vec<Fault> {
+    super::faults(plan, &mut Prover::default())
+}
 
 fn planned() -> GemmRequest {
     GemmRequest {

@@ -22,7 +22,7 @@ pub(crate) fn pack(plan: &PackPlan) -> (String, String) {
     (entry, text)
 }
 
-fn entry(packing: &Packing) -> String {
+pub(crate) fn entry(packing: &Packing) -> String {
     let kind = match (packing.is_planar, packing.scheme.element.complex_part()) {
         (true, _) => "planar",
         (false, Some(_)) => "complex",

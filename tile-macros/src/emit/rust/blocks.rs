@@ -99,7 +99,7 @@ impl Alias<'_> {
     }
 
     fn of(&self, ty: &str, arguments: TokenStream) -> TokenStream {
-        let Header { attributes, visibility, name, .. } = &self.spec.header;
+        let Header { attributes, visibility, name, .. } = &super::docs::documented(self.spec);
         let (library, cuda, ty, tag) = (self.library, self.cuda, format_ident!("{ty}"), self.tag());
         let text = self.spec.header.text();
         // The tag is public whatever the item is, since a public item may name a private one.

@@ -10,7 +10,7 @@ use crate::plan::Spec;
 use crate::plan::convert::ConvertPlan;
 
 pub(super) fn item(library: &Library, spec: &Spec, plan: &ConvertPlan, cuda: &str) -> TokenStream {
-    let Header { attributes, visibility, name, .. } = &spec.header;
+    let Header { attributes, visibility, name, .. } = &super::docs::documented(spec);
     let element = library.element(plan.conversion.element);
     let [source, destination] = [plan.conversion.source, plan.conversion.destination].map(|order| library.order(order));
     let (text, kernel) = (spec.header.text(), copy_kernel(library, &cuda::names::item(spec), plan));

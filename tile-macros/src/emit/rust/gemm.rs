@@ -13,7 +13,7 @@ use crate::plan::pack::PackPlan;
 use crate::plan::preparation::Preparation;
 
 pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str) -> TokenStream {
-    let Header { attributes, visibility, name, .. } = &spec.header;
+    let Header { attributes, visibility, name, .. } = &super::docs::documented(spec);
     let [a, b, d] = [plan.request.a, plan.request.b, plan.request.d].map(|(element, order)| {
         let (element, order) = (library.element(element), library.order(order));
         quote!('a, #element, #order)

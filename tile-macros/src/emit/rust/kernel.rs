@@ -11,14 +11,13 @@ use crate::plan::Spec;
 use crate::plan::kernel::{Argument, ArgumentType, KernelPlan, Text};
 
 pub(super) fn item(library: &Library, spec: &Spec, plan: &KernelPlan, cuda: &str) -> TokenStream {
-    let Header { attributes, visibility, name, .. } = &spec.header;
+    let Header { attributes, visibility, name, .. } = &super::docs::documented(spec);
     let (text, entry, source) = (spec.header.text(), names::item(spec), source(plan, cuda));
     let (threads, shared_bytes) = (plan.threads, plan.shared_bytes());
     let architectures = plan.architectures().into_iter().map(|architecture| library.architecture(architecture));
     let fields = plan.arguments.iter().map(|argument| field(library, argument));
     let bind = bind(library, &plan.arguments);
-    let borrows = plan.arguments.iter().any(|argument| argument.ty != ArgumentType::Scalar);
-    let [borrowed, owned] = [quote!(<'a>), quote!(<'static>)].map(|lifetime| borrows.then_some(lifetime));
+    let [borrowed, owned] = [quote!(<'a>), quote!(<'static>)].map(|lifetime| plan.borrows().then_some(lifetime));
     quote! {
         #attributes #visibility struct #name #borrowed { #(#fields,)* }
 

@@ -3,6 +3,7 @@
 mod assumptions;
 mod blocks;
 mod convert;
+mod docs;
 mod function;
 mod gemm;
 mod kernel;
@@ -24,6 +25,7 @@ pub(crate) fn expansion(library: &TokenStream, resolved: &Resolved, sources: &So
     expansion.extend(resolved.constants.iter().map(|(header, value)| constant(header, value)));
     for spec in &resolved.specs {
         expansion.extend(item(&library, spec, &sources.of(spec)));
+        expansion.extend(docs::explanation(&library, spec));
         expansion.extend(assumptions::assert(&library, &spec.assumptions));
     }
     expansion.extend(stubs(resolved, &report.poison()));
@@ -40,7 +42,7 @@ fn item(library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
         Plan::ThreadMap(plan) => alias.thread_map(plan),
         Plan::TileIterator(plan) => alias.tile_iterator(plan),
         Plan::Kernel(plan) => kernel::item(library, spec, plan, cuda),
-        Plan::TransposeVectors(plan) => transpose::print(library, &spec.header, plan, cuda),
+        Plan::TransposeVectors(plan) => transpose::print(library, spec, plan, cuda),
         Plan::Convert(plan) => convert::item(library, spec, plan, cuda),
         Plan::Gemm(plan) => gemm::gemm(library, spec, plan, cuda),
     }

@@ -6,9 +6,10 @@ use tile_core::__private::TransposePlan;
 
 use super::Library;
 use crate::parse::Header;
+use crate::plan::Spec;
 
-pub(super) fn print(library: &Library, header: &Header, plan: &TransposePlan, cuda: &str) -> TokenStream {
-    let Header { attributes, visibility, name, .. } = header;
+pub(super) fn print(library: &Library, spec: &Spec, plan: &TransposePlan, cuda: &str) -> TokenStream {
+    let Header { attributes, visibility, name, .. } = &super::docs::documented(spec);
     let (element, nx, ny) = (library.element(plan.element), plan.nx, plan.ny);
     let transpose = quote!(#library::TransposeVectors::<#element, #nx, #ny>);
     quote! {

@@ -55,7 +55,7 @@ impl Budget {
         }
     }
 
-    pub(super) fn check_fits(&self, tiling: &Tiling, architecture: Architecture) -> Result<(), Violation> {
+    pub(crate) fn check_fits(&self, tiling: &Tiling, architecture: Architecture) -> Result<(), Violation> {
         let beside_stages = if tiling.is_warp_specialised() { self.shared_bytes - self.scratch_at } else { 0 };
         tiling.check_fits(architecture, beside_stages)?;
         let limit = architecture.capabilities().shared_bytes;

@@ -83,7 +83,7 @@ pub(super) fn plan(fields: &mut Fields) -> Outcome<KernelPlan> {
         required: required.ok().flatten(),
     };
     let Some(failed) = failed else { return Ok(plan) };
-    Err(fields.blame_all(check::kernel::faults(&plan)).err().unwrap_or(failed))
+    Err(fields.blame_all(check::kernel::faults(&plan, &mut check::Prover::default())).err().unwrap_or(failed))
 }
 
 fn building_block(value: Reader) -> Outcome<Rc<Spec>> {
@@ -93,6 +93,11 @@ fn building_block(value: Reader) -> Outcome<Rc<Spec>> {
 impl KernelPlan {
     pub(crate) fn shared_bytes(&self) -> usize {
         self.shared.last().map_or(0, Shared::end)
+    }
+
+    /// Whether its struct has a lifetime.
+    pub(crate) fn borrows(&self) -> bool {
+        self.arguments.iter().any(|argument| argument.ty != ArgumentType::Scalar)
     }
 
     /// Where it can be loaded.

@@ -17,7 +17,7 @@ pub(crate) struct Shared {
     pub(crate) contents: Contents,
     /// In bytes, from the start of the block's shared memory.
     pub(crate) offset: usize,
-    bytes: usize,
+    pub(crate) bytes: usize,
 }
 
 pub(crate) enum Contents {
