@@ -6,7 +6,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::UNIX_EPOCH;
+use std::time::{Instant, UNIX_EPOCH};
 use std::{env, fs};
 
 use sha2::{Digest, Sha256};
@@ -15,25 +15,37 @@ use tempfile::NamedTempFile;
 use crate::Result;
 use crate::headers::HEADERS;
 
-type Hash = [u8; 32];
+pub(crate) type Hash = [u8; 32];
 type Checksum = [u8; 4];
 
-/// The output of `build`, which is only called if no sound entry has this `key`.
+pub(crate) static HEADERS_HASH: LazyLock<Hash> =
+    LazyLock::new(|| hash(HEADERS.iter().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()])));
+
+/// The output of `build`, which compiles `kernel` for `target` and is only called if no sound entry has this `key`.
 ///
 /// The key must hold all that the output depends on, apart from the device headers.
-pub(crate) fn get_or_build(extension: &str, key: &[&[u8]], build: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-    static HEADERS_HASH: LazyLock<Hash> =
-        LazyLock::new(|| hash(HEADERS.iter().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()])));
-
+pub(crate) fn get_or_build(
+    [kernel, target]: [&str; 2],
+    extension: &str,
+    key: &[&[u8]],
+    build: impl FnOnce() -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
+    let build = || {
+        let start = Instant::now();
+        build().inspect(|_| log::info!("compiled {kernel} for {target} in {:.2?}", start.elapsed()))
+    };
     let Some(folder) = folder() else { return build() };
     let key = hash(key.iter().copied().chain([&HEADERS_HASH[..]]));
     let name: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
     let path = folder.join(name).with_extension(extension);
     if let Some(output) = read(&path, &key) {
+        log::debug!("took {kernel} for {target} from the cache, at {}", path.display());
         return Ok(output);
     }
     let output = build()?;
-    let _ = write(&folder, &path, &key, &output);
+    if let Err(error) = write(&folder, &path, &key, &output) {
+        log::warn!("{kernel} will be compiled again, since {} cannot be written: {error}", folder.display());
+    }
     Ok(output)
 }
 
@@ -75,7 +87,7 @@ fn checksum(key: &Hash, output: &[u8]) -> Checksum {
     hasher.finalize().to_le_bytes()
 }
 
-fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Hash {
+pub(crate) fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Hash {
     let mut hasher = Sha256::new();
     for part in parts {
         hasher.update((part.len() as u64).to_le_bytes());

@@ -43,7 +43,7 @@ impl<E: Send + Sync> MemoryMut<E> for CudaViewMut<'_, E> {}
 
 /// The device of a context. Fails if its GPU is older than sm_80.
 pub fn device(context: &Arc<CudaContext>) -> Result<Device> {
-    Ok(Device { backend: Backend::Gpu(gpu::Device::in_context(Arc::clone(context))?) })
+    Ok(Device::new(Backend::Gpu(gpu::Device::in_context(Arc::clone(context))?)))
 }
 
 /// The same queue as `stream`. This queries the device, so keep the result rather than convert for each launch.
@@ -55,7 +55,7 @@ pub fn stream(stream: &Arc<CudaStream>) -> Result<Stream> {
 pub fn cuda_stream(stream: &Stream) -> Option<&Arc<CudaStream>> {
     match &stream.queue {
         Queue::Gpu(stream) => Some(stream.cuda()),
-        Queue::Emulator(_) => None,
+        Queue::Emulator(_) | Queue::Recorder(_) => None,
     }
 }
 

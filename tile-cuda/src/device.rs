@@ -1,7 +1,9 @@
 //! Where kernels run.
 
+use std::sync::Arc;
 use std::{env, fmt};
 
+use crate::ahead::{Image, Recorder};
 use crate::function::{Function, Source};
 use crate::stream::Queue;
 use crate::tensor_map::{TensorMap, TensorMapSpec};
@@ -11,12 +13,15 @@ use crate::{Architecture, Emulator, Error, ErrorKind, Result, Stream, emulator, 
 #[derive(Clone)]
 pub struct Device {
     pub(crate) backend: Backend,
+    /// If present, its kernels come from nowhere else.
+    image: Option<Arc<Image>>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Backend {
     Gpu(gpu::Device),
     Emulator(emulator::Device),
+    Recorder(Recorder),
 }
 
 /// Equal for devices that can use each other's memory and functions.
@@ -24,14 +29,19 @@ pub(crate) enum Backend {
 pub(crate) enum DeviceId {
     Gpu { ordinal: usize, context: usize },
     Emulator(Architecture),
+    Recorder(usize),
 }
 
 impl Device {
+    pub(crate) fn new(backend: Backend) -> Self {
+        Self { backend, image: None }
+    }
+
     /// The GPU of that number, counting from 0, in the context that CUDA's runtime and other libraries share.
     ///
     /// Fails if there is no driver or no such GPU, or if it is older than sm_80.
     pub fn gpu(ordinal: usize) -> Result<Self> {
-        Ok(Self { backend: Backend::Gpu(gpu::Device::open(ordinal)?) })
+        Ok(Self::new(Backend::Gpu(gpu::Device::open(ordinal)?)))
     }
 
     /// An emulator that stands in for `architecture`: it runs the same CUDA text on the host, and checks it.
@@ -74,6 +84,24 @@ impl Device {
         }
     }
 
+    /// The same device, but one that takes every kernel from `image` and never looks for NVRTC.
+    ///
+    /// Fails if the image is truncated or corrupt, is from another version of this crate, or has no code for this
+    /// device. Loading a kernel then fails unless the image was compiled from that very spec. The emulator makes the
+    /// same checks, and then compiles the kernel's source as it always does.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must come from [`compile_image`](crate::compile_image). They hold machine code that safe launches will
+    /// run, and the checks find accidents but not a forgery.
+    pub unsafe fn with_image(&self, image: &[u8]) -> Result<Self> {
+        let image = Image::read(image, self.architecture())?;
+        if let Backend::Gpu(gpu) = &self.backend {
+            gpu.expect_to_run(image.cuda)?;
+        }
+        Ok(Self { backend: self.backend.clone(), image: Some(Arc::new(image)) })
+    }
+
     /// The architecture whose plans this device runs.
     ///
     /// For a GPU that [`Architecture`] does not list, this is the nearest one that multiplies with `mma.sync`.
@@ -81,6 +109,7 @@ impl Device {
         match &self.backend {
             Backend::Gpu(gpu) => gpu.architecture(),
             Backend::Emulator(emulator) => emulator.architecture(),
+            Backend::Recorder(recorder) => recorder.architecture(),
         }
     }
 
@@ -89,6 +118,7 @@ impl Device {
         match &self.backend {
             Backend::Gpu(gpu) => gpu.multiprocessors(),
             Backend::Emulator(_) => emulator::MULTIPROCESSORS,
+            Backend::Recorder(recorder) => recorder.multiprocessors(),
         }
     }
 
@@ -97,6 +127,7 @@ impl Device {
         match &self.backend {
             Backend::Gpu(gpu) => gpu.name(),
             Backend::Emulator(_) => "emulator",
+            Backend::Recorder(_) => "recorder",
         }
     }
 
@@ -105,6 +136,7 @@ impl Device {
         let queue = match &self.backend {
             Backend::Gpu(gpu) => Queue::Gpu(gpu.stream()?),
             Backend::Emulator(emulator) => Queue::Emulator(emulator.clone()),
+            Backend::Recorder(recorder) => Queue::Recorder(recorder.clone()),
         };
         Ok(Stream { device: self.clone(), queue })
     }
@@ -113,10 +145,11 @@ impl Device {
         match &self.backend {
             Backend::Gpu(gpu) => gpu::id(gpu.context()),
             Backend::Emulator(emulator) => emulator.id(),
+            Backend::Recorder(recorder) => recorder.id(),
         }
     }
 
-    /// Compiles a kernel, or takes it from the cache, and readies it for launches.
+    /// Compiles a kernel, or takes it from the cache or the image, and readies it for launches.
     pub(crate) fn load(&self, source: &Source<'_>) -> Result<Function> {
         let architecture = self.architecture();
         let offered = architecture.capabilities().shared_bytes;
@@ -125,9 +158,14 @@ impl Device {
             let message = format!("{name} needs {needed} bytes of shared memory, but {architecture} has {offered}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
+        let cubin = self.image.as_ref().map(|image| image.cubin(source)).transpose()?;
+        if cubin.is_some() {
+            log::debug!("found {} ({}) for {architecture} in the image", source.name, source.entry);
+        }
         match &self.backend {
-            Backend::Gpu(gpu) => gpu::Function::load(gpu, source).map(Function::Gpu),
+            Backend::Gpu(gpu) => gpu::Function::load(gpu, source, cubin).map(Function::Gpu),
             Backend::Emulator(emulator) => emulator::Function::load(emulator, source).map(Function::Emulator),
+            Backend::Recorder(recorder) => Ok(Function::Recorded(recorder.load(source))),
         }
     }
 
@@ -135,6 +173,7 @@ impl Device {
         match &self.backend {
             Backend::Gpu(gpu) => gpu::encode_tensor_map(gpu, spec),
             Backend::Emulator(emulator) => emulator::encode_tensor_map(emulator, spec),
+            Backend::Recorder(recorder) => recorder.encode_tensor_map(spec),
         }
     }
 }
@@ -160,6 +199,7 @@ impl fmt::Display for DeviceId {
         match self {
             Self::Gpu { ordinal, context } => write!(formatter, "GPU {ordinal} (context {context:#x})"),
             Self::Emulator(architecture) => write!(formatter, "the emulator of {architecture}"),
+            Self::Recorder(number) => write!(formatter, "recorder {number}"),
         }
     }
 }

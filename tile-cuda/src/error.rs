@@ -22,6 +22,8 @@ pub enum ErrorKind {
     NoCompiler,
     /// The compiler refused a kernel. The message holds its log.
     Compile,
+    /// An image is damaged, or was not compiled from this spec or for this device.
+    Image,
     /// The device cannot run this kernel, or any.
     Unsupported,
     /// An argument has a wrong size, stride, alignment or device.

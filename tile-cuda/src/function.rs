@@ -1,5 +1,6 @@
 //! One compiled entry point, and what a launch of it is made of.
 
+use crate::ahead::RecordedFunction;
 use crate::device::DeviceId;
 use crate::explanation::Usage;
 use crate::memory::Operand;
@@ -21,6 +22,7 @@ pub(crate) struct Source<'a> {
 pub(crate) enum Function {
     Gpu(gpu::Function),
     Emulator(emulator::Function),
+    Recorded(RecordedFunction),
 }
 
 /// One run of a [`Function`].
@@ -44,6 +46,7 @@ impl Function {
         match self {
             Self::Gpu(function) => function.resident_clusters(threads, cluster),
             Self::Emulator(function) => function.resident_clusters(threads, cluster),
+            Self::Recorded(function) => Ok(function.resident_clusters(cluster)),
         }
     }
 
@@ -56,6 +59,7 @@ impl Function {
         match self {
             Self::Gpu(function) => function.name(),
             Self::Emulator(function) => function.name(),
+            Self::Recorded(function) => function.name(),
         }
     }
 
@@ -63,6 +67,7 @@ impl Function {
         match self {
             Self::Gpu(function) => function.device(),
             Self::Emulator(function) => function.device(),
+            Self::Recorded(function) => function.device(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Tensor-core kernels from tile layouts that are checked at compile time.
 
+mod ahead;
 mod cache;
 mod copy;
 pub mod cudarc_0_19;
@@ -22,6 +23,7 @@ mod stream;
 mod tensor_map;
 pub mod weights;
 
+pub use ahead::{CudaFile, HostFunction, compile_image};
 pub use custom::CustomKernel;
 pub use device::Device;
 pub use emulator::Emulator;

@@ -25,7 +25,7 @@ impl Pool {
     pub(crate) fn of(device: &Device) -> Result<Self> {
         let gpu = match &device.backend {
             Backend::Gpu(gpu) => gpu.pool()?,
-            Backend::Emulator(_) => None,
+            Backend::Emulator(_) | Backend::Recorder(_) => None,
         };
         Ok(Self { device: device.clone(), gpu })
     }
@@ -50,6 +50,7 @@ impl Scratch<'_> {
             }),
             (Self::Pooled, Queue::Gpu(_), None) => work(None),
             (Self::Pooled, Queue::Emulator(_), _) => work(Some(stream.zeros(bytes)?.as_mut_slice())),
+            (Self::Pooled, Queue::Recorder(recorder), _) => recorder.lend_scratch(bytes, |memory| work(Some(memory))),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::ahead::Recorder;
 use crate::function::{Function, Launch};
 use crate::memory::{Allocation, storage_len};
 use crate::{Buffer, Device, Element, Error, ErrorKind, Result, Slice, SliceMut, emulator, gpu};
@@ -20,6 +21,7 @@ pub(crate) enum Queue {
     Gpu(gpu::Stream),
     /// It does each piece of work at once.
     Emulator(emulator::Device),
+    Recorder(Recorder),
 }
 
 impl Stream {
@@ -34,6 +36,7 @@ impl Stream {
         let allocation = match &self.queue {
             Queue::Gpu(stream) => Allocation::Gpu(gpu::Allocation::zeros(stream, bytes)?),
             Queue::Emulator(_) => Allocation::Emulator(emulator::Allocation::zeros(bytes)?),
+            Queue::Recorder(_) => return Err(Recorder::has_no_memory()),
         };
         Ok(Buffer::new(allocation, self.device.id(), len))
     }
@@ -68,6 +71,7 @@ impl Stream {
                 unsafe { emulator::upload(bytes, &to) };
                 Ok(())
             }
+            Queue::Recorder(_) => Err(Recorder::has_no_memory()),
         }
     }
 
@@ -86,6 +90,7 @@ impl Stream {
             Queue::Gpu(stream) => unsafe { stream.download(&from, bytes)? },
             // SAFETY: as above.
             Queue::Emulator(_) => unsafe { emulator::download(&from, bytes) },
+            Queue::Recorder(_) => return Err(Recorder::has_no_memory()),
         }
         Ok(storage)
     }
@@ -94,7 +99,7 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         match &self.queue {
             Queue::Gpu(stream) => stream.synchronize(),
-            Queue::Emulator(_) => Ok(()),
+            Queue::Emulator(_) | Queue::Recorder(_) => Ok(()),
         }
     }
 
@@ -116,6 +121,7 @@ impl Stream {
             (Queue::Gpu(stream), Function::Gpu(function)) => unsafe { function.launch(stream, launch) },
             // SAFETY: as above.
             (Queue::Emulator(device), Function::Emulator(function)) => unsafe { function.launch(device, launch) },
+            (_, Function::Recorded(function)) => function.launch(launch),
             _ => unreachable!("the function is on the stream's device"),
         }
     }
@@ -136,7 +142,7 @@ fn expect_storage<T: Element>(storage: &[T::Storage], len: usize) -> Result<()> 
 }
 
 /// A GPU may hold more than its host has room for.
-fn host_storage<T: Element>(len: usize) -> Result<Vec<T::Storage>> {
+pub(crate) fn host_storage<T: Element>(len: usize) -> Result<Vec<T::Storage>> {
     bytemuck::try_zeroed_vec(storage_len::<T>(len)).map_err(|()| {
         Error::new(ErrorKind::OutOfMemory, format!("the host has no room for {len} elements of {}", T::TYPE))
     })

@@ -2,9 +2,11 @@
 
 mod cache;
 mod compiler;
+mod cuda_file;
 mod cudarc;
 mod devices;
 mod discovery;
+mod image;
 mod streams;
 mod views;
 

@@ -6,7 +6,8 @@
 #define TILE_UNROLL _Pragma("unroll")
 #define TILE_NO_UNROLL _Pragma("unroll 1")
 
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+// nvcc's pass for the host must see a kernel to launch it, so an exported file defines the second name there.
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(TILE_HOST_SEES_WGMMA)
 #define TILE_HAS_WGMMA 1
 #else
 #define TILE_HAS_WGMMA 0

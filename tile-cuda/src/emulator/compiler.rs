@@ -71,7 +71,7 @@ impl Compiler {
         let arguments = COMMON_OPTIONS.iter().chain(build.arguments).copied();
         let texts = build.files.iter().flat_map(|&(name, text)| [name, text]);
         let parts = arguments.clone().chain(texts).chain([self.fingerprint.as_str(), env::consts::ARCH]);
-        cache::get_or_build("so", &parts.map(str::as_bytes).collect::<Vec<_>>(), || {
+        cache::get_or_build([build.name, "the emulator"], "so", &parts.map(str::as_bytes).collect::<Vec<_>>(), || {
             let sources = build.files.iter().map(|&(name, text)| (name, text.as_bytes()));
             let folder = scratch_folder(sources.chain(build.libraries.iter().copied()))?;
             let mut command = Command::new(&self.path);

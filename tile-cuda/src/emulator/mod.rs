@@ -70,7 +70,7 @@ impl Emulator {
             next_seed: Arc::new(AtomicU64::new(self.seed.map_or_else(seed_from_env, Ok)?)),
             step_limit: self.step_limit,
         };
-        Ok(crate::Device { backend: Backend::Emulator(device) })
+        Ok(crate::Device::new(Backend::Emulator(device)))
     }
 }
 

@@ -122,6 +122,21 @@ impl Device {
         }
     }
 
+    /// Fails unless it runs what the major version `cuda` compiled for the architecture that it plans as.
+    pub(crate) fn expect_to_run(&self, cuda: u32) -> Result<()> {
+        let Properties { name, sm, architecture, cuda: driver, .. } = &*self.0;
+        let message = if !runs_code_of(*sm, *architecture) {
+            format!("{name} is sm_{sm}, which runs the code of no `Architecture`; load without an image, through NVRTC")
+        } else if cuda > *driver {
+            format!(
+                "the image is from CUDA {cuda}, but the driver is for CUDA {driver}; rebuild it with NVRTC {driver}"
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Image, message))
+    }
+
     pub(crate) fn cuda(&self) -> u32 {
         self.0.cuda
     }
@@ -166,6 +181,15 @@ fn plan_as(sm: u32, shared_bytes: usize) -> Option<Architecture> {
         .map(|(architecture, _)| architecture)
 }
 
+fn sm_of(architecture: Architecture) -> u32 {
+    architecture.name().chars().filter_map(|character| character.to_digit(10)).fold(0, |sm, digit| 10 * sm + digit)
+}
+
+/// Machine code runs on its own card, and on the later ones of the same major version.
+fn runs_code_of(sm: u32, architecture: Architecture) -> bool {
+    sm / 10 == sm_of(architecture) / 10 && sm >= sm_of(architecture)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -173,8 +197,7 @@ mod tests {
     #[test]
     fn a_known_card_plans_as_itself() {
         for &architecture in Architecture::ALL {
-            let sm = architecture.name().trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap();
-            assert_eq!(plan_as(sm, architecture.capabilities().shared_bytes), Some(architecture));
+            assert_eq!(plan_as(sm_of(architecture), architecture.capabilities().shared_bytes), Some(architecture));
         }
     }
 
@@ -183,6 +206,12 @@ mod tests {
         assert_eq!(plan_as(87, 163 << 10), Some(Architecture::Sm80));
         assert_eq!(plan_as(100, 227 << 10), Some(Architecture::Sm120));
         assert_eq!(plan_as(150, 99 << 10), Some(Architecture::Sm120));
+    }
+
+    #[test]
+    fn an_unknown_card_runs_an_image_only_of_its_own_generation() {
+        assert!(runs_code_of(87, Architecture::Sm80) && runs_code_of(121, Architecture::Sm120));
+        assert!(!runs_code_of(100, Architecture::Sm120) && !runs_code_of(80, Architecture::Sm86));
     }
 
     #[test]

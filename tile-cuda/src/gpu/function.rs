@@ -1,5 +1,6 @@
 //! Loading and launching a cubin.
 
+use std::borrow::Cow;
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
@@ -26,12 +27,16 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Function {
-    pub(crate) fn load(device: &Device, source: &Source<'_>) -> Result<Self> {
+    /// Compiles `source`, unless an image has its `cubin`.
+    pub(crate) fn load(device: &Device, source: &Source<'_>, cubin: Option<&[u8]>) -> Result<Self> {
         let Source { name, text, entry, shared_bytes } = *source;
         let symbol = CString::new(entry).map_err(|_| Error::argument(format!("{entry:?} is no name for a kernel")))?;
-        let cubin = nvrtc::cubin(name, text, &device.target(), Some(device.cuda()))?;
+        let cubin = match cubin {
+            Some(cubin) => Cow::Borrowed(cubin),
+            None => Cow::Owned(nvrtc::cubin(name, text, &device.target(), Some(device.cuda()))?),
+        };
         device.bind()?;
-        // SAFETY: the image is a whole cubin, as NVRTC wrote it.
+        // SAFETY: it is a whole cubin, as NVRTC wrote it; for an image, the caller of `with_image` vouched for that.
         let module =
             unsafe { result::module::load_data(cubin.as_ptr().cast()) }.or_failed(format_args!("load {name}"))?;
         let mut loaded = Self {

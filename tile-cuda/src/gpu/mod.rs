@@ -16,7 +16,7 @@ pub(crate) use device::{Device, id};
 pub(crate) use function::Function;
 pub(crate) use pool::Pool;
 pub(crate) use stream::Stream;
-pub(crate) use tensor_map::encode_tensor_map;
+pub(crate) use tensor_map::{TensorMapCodes, encode_tensor_map};
 
 use crate::{Error, ErrorKind, Result};
 

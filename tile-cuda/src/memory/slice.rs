@@ -248,6 +248,10 @@ impl<'a, T: Element> SliceMut<'a, T> {
         Err(Error::argument(format!("{len} elements of {element} end inside a byte; copy a multiple of {per_byte}")))
     }
 
+    pub(crate) fn into_slice(self) -> Slice<'a, T> {
+        self.elements
+    }
+
     pub(crate) fn into_operand(self, name: &'a str) -> Operand<'a> {
         Operand::new::<T>(name, self.elements.region, self.elements.len, true)
     }

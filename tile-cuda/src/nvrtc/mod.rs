@@ -65,7 +65,7 @@ pub fn nvrtc_path() -> Result<PathBuf> {
 pub fn nvrtc_path_for(device: &Device) -> Result<PathBuf> {
     let cuda = match &device.backend {
         Backend::Gpu(gpu) => Some(gpu.cuda()),
-        Backend::Emulator(_) => None,
+        Backend::Emulator(_) | Backend::Recorder(_) => None,
     };
     Ok(discovery::find(cuda)?.path.clone())
 }
@@ -76,7 +76,18 @@ pub(crate) fn cubin(name: &str, text: &str, target: &str, cuda: Option<u32>) -> 
     let options = options(target);
     let command = options.join(" ");
     let key = [text, &command, &nvrtc.fingerprint].map(str::as_bytes);
-    cache::get_or_build("cubin", &key, || Ok(nvrtc.library()?.compile(name, text, &options)?.cubin))
+    cache::get_or_build([name, target], "cubin", &key, || Ok(nvrtc.library()?.compile(name, text, &options)?.cubin))
+}
+
+/// The major version of the library that [`cached_cubin`] uses.
+pub(crate) fn major_version() -> Result<u32> {
+    Ok(discovery::find(None)?.major)
+}
+
+/// All that a cubin depends on in this crate, beside its own source.
+pub(crate) fn lineage() -> cache::Hash {
+    let texts = OPTIONS.iter().chain([&env!("CARGO_PKG_VERSION")]);
+    cache::hash(texts.map(|text| text.as_bytes()).chain([&cache::HEADERS_HASH[..]]))
 }
 
 fn options(target: &str) -> Vec<String> {

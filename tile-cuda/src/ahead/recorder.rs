@@ -1,0 +1,225 @@
+//! A device that runs nothing and has no memory, but notes what it is asked to load and to launch.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::device::{Backend, DeviceId};
+use crate::function::{Launch, Source};
+use crate::memory::{Owner, Region};
+use crate::tensor_map::{TensorMap, TensorMapSpec};
+use crate::{Architecture, Device, Element, Error, ErrorKind, Result, SliceMut};
+
+/// The most blocks in a cluster on every card that has clusters.
+const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
+
+/// Made-up addresses start here, so that they can be told from the other words of a kernel's parameter. No size or
+/// stride is as large, and as a float it is a signalling NaN.
+const MARK: u64 = 0x7ff5 << 48;
+const OFFSET_BITS: u32 = 40;
+/// The areas that can have addresses. The first holds the numbers of tensor maps, and the second is scratch memory.
+const AREAS: usize = 1 << (48 - OFFSET_BITS);
+const FIRST_POINTER: usize = 2;
+
+/// What every area is taken to be aligned to, as `cudaMalloc`'s memory is.
+pub(super) const AREA_ALIGNMENT: usize = 256;
+
+#[derive(Clone)]
+pub(crate) struct Recorder {
+    number: usize,
+    architecture: Architecture,
+    multiprocessors: usize,
+    notes: Arc<Mutex<Notes>>,
+}
+
+#[derive(Default)]
+struct Notes {
+    sources: Vec<RecordedSource>,
+    /// Present while launches are wanted.
+    run: Option<Run>,
+}
+
+/// An owned [`Source`].
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RecordedSource {
+    pub(super) name: String,
+    pub(super) entry: String,
+    pub(super) text: String,
+    pub(super) shared_bytes: usize,
+}
+
+/// What a recorder gives for a source.
+pub(crate) struct RecordedFunction {
+    recorder: Recorder,
+    source: RecordedSource,
+}
+
+/// Some launches, in order.
+#[derive(Default)]
+pub(super) struct Run {
+    pub(super) launches: Vec<RecordedLaunch>,
+    pub(super) tensor_maps: Vec<TensorMapSpec>,
+    pub(super) scratch_bytes: usize,
+    scratch_in_use: usize,
+}
+
+/// An owned [`Launch`], and its kernel.
+pub(super) struct RecordedLaunch {
+    pub(super) entry: String,
+    pub(super) blocks: [u32; 3],
+    pub(super) threads: u32,
+    pub(super) shared_bytes: usize,
+    pub(super) cluster: u32,
+    pub(super) overlap_previous: bool,
+    pub(super) parameters: Vec<u64>,
+}
+
+/// What a word of a recorded parameter stands for. Offsets count bytes.
+pub(super) enum Word {
+    Plain(u64),
+    /// The first word of the run's tensor map of that number.
+    TensorMap(usize),
+    Scratch {
+        offset: u64,
+    },
+    Pointer {
+        number: usize,
+        offset: u64,
+    },
+}
+
+impl Word {
+    pub(super) fn of(bits: u64) -> Self {
+        let (area, offset) = ((bits.wrapping_sub(MARK) >> OFFSET_BITS) as usize, bits % (1 << OFFSET_BITS));
+        match area {
+            0 => Self::TensorMap(offset as usize),
+            1 => Self::Scratch { offset },
+            FIRST_POINTER..AREAS => Self::Pointer { number: area - FIRST_POINTER, offset },
+            _ => Self::Plain(bits),
+        }
+    }
+}
+
+fn address(area: usize, offset: usize) -> u64 {
+    MARK + ((area as u64) << OFFSET_BITS) + offset as u64
+}
+
+impl Recorder {
+    pub(super) fn new(architecture: Architecture, multiprocessors: usize) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        Self { number: COUNT.fetch_add(1, Ordering::Relaxed), architecture, multiprocessors, notes: Arc::default() }
+    }
+
+    pub(super) fn device(&self) -> Device {
+        Device::new(Backend::Recorder(self.clone()))
+    }
+
+    pub(crate) fn id(&self) -> DeviceId {
+        DeviceId::Recorder(self.number)
+    }
+
+    pub(crate) fn architecture(&self) -> Architecture {
+        self.architecture
+    }
+
+    pub(crate) fn multiprocessors(&self) -> usize {
+        self.multiprocessors
+    }
+
+    /// The answer to whatever needs real memory.
+    pub(crate) fn has_no_memory() -> Error {
+        let message = "the device of `compile_image` or of a `CudaFile` only notes kernels, and has no memory; a \
+                       `HostFunction` gets its own from `input` and `output`";
+        Error::new(ErrorKind::Unsupported, message)
+    }
+
+    pub(crate) fn load(&self, source: &Source<'_>) -> RecordedFunction {
+        let [name, entry, text] = [source.name, source.entry, source.text].map(str::to_owned);
+        let source = RecordedSource { name, entry, text, shared_bytes: source.shared_bytes };
+        self.notes().sources.push(source.clone());
+        RecordedFunction { recorder: self.clone(), source }
+    }
+
+    /// Each kernel that was loaded, once, in an order that does not depend on the threads that loaded them.
+    pub(super) fn sources(&self) -> Vec<RecordedSource> {
+        let mut sources = self.notes().sources.clone();
+        sources.sort();
+        sources.dedup();
+        sources
+    }
+
+    /// The launches that `work` makes.
+    pub(super) fn record(&self, work: impl FnOnce() -> Result<()>) -> Result<Run> {
+        self.notes().run = Some(Run::default());
+        let outcome = work();
+        let run = self.notes().run.take();
+        outcome.map(|()| run.unwrap_or_default())
+    }
+
+    /// Stands for `len` elements at the pointer of that number.
+    pub(super) fn pointer<'a, T: Element>(&self, number: usize, len: usize) -> Result<SliceMut<'a, T>> {
+        if FIRST_POINTER + number >= AREAS {
+            return Err(Error::argument(format!("a function has at most {} pointers", AREAS - FIRST_POINTER)));
+        }
+        self.memory(FIRST_POINTER + number, 0, len)
+    }
+
+    pub(crate) fn lend_scratch(&self, bytes: usize, work: impl FnOnce(SliceMut<'_, u8>) -> Result<()>) -> Result<()> {
+        let start = self.with_run(|run| run.scratch_in_use)?;
+        let memory = self.memory(1, start, bytes)?;
+        self.with_run(|run| {
+            run.scratch_in_use = (start + bytes).next_multiple_of(AREA_ALIGNMENT);
+            run.scratch_bytes = run.scratch_bytes.max(start + bytes);
+        })?;
+        let outcome = work(memory);
+        self.with_run(|run| run.scratch_in_use = start).and(outcome)
+    }
+
+    pub(crate) fn encode_tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap> {
+        self.with_run(|run| {
+            let mut words = [0; 16];
+            words[0] = address(0, run.tensor_maps.len());
+            run.tensor_maps.push(*spec);
+            TensorMap(words)
+        })
+    }
+
+    fn memory<'a, T: Element>(&self, area: usize, offset: usize, len: usize) -> Result<SliceMut<'a, T>> {
+        if offset as u128 + len as u128 * T::TYPE.bits() as u128 / 8 >= 1 << OFFSET_BITS {
+            return Err(Error::argument(format!("{len} elements of {} are 2^{OFFSET_BITS} bytes or more", T::TYPE)));
+        }
+        SliceMut::foreign(Region { device: self.id(), address: address(area, offset), owner: Owner::Untracked }, len)
+    }
+
+    fn with_run<T>(&self, work: impl FnOnce(&mut Run) -> T) -> Result<T> {
+        let outside = || Error::new(ErrorKind::Unsupported, "this device takes launches only in `CudaFile::function`");
+        self.notes().run.as_mut().map(work).ok_or_else(outside)
+    }
+
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl RecordedFunction {
+    pub(crate) fn name(&self) -> &str {
+        &self.source.name
+    }
+
+    pub(crate) fn device(&self) -> DeviceId {
+        self.recorder.id()
+    }
+
+    /// One block to a multiprocessor. No block waits for another cluster, so a wrong count can only cost time.
+    pub(crate) fn resident_clusters(&self, cluster: u32) -> usize {
+        if cluster > PORTABLE_CLUSTER_BLOCKS { 0 } else { (self.recorder.multiprocessors / cluster as usize).max(1) }
+    }
+
+    pub(crate) fn launch(&self, launch: &Launch<'_>) -> Result<()> {
+        let Launch { blocks, threads, cluster, overlap_previous, parameters, .. } = *launch;
+        let (entry, shared_bytes) = (self.source.entry.clone(), self.source.shared_bytes);
+        let overlap_previous = overlap_previous && self.recorder.architecture.capabilities().wgmma;
+        let parameters = bytemuck::pod_collect_to_vec(parameters);
+        let launch = RecordedLaunch { entry, blocks, threads, shared_bytes, cluster, overlap_previous, parameters };
+        self.recorder.with_run(|run| run.launches.push(launch))
+    }
+}
