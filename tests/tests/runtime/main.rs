@@ -7,6 +7,7 @@ mod cudarc;
 mod devices;
 mod discovery;
 mod image;
+mod logging;
 mod streams;
 mod views;
 

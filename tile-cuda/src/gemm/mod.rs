@@ -194,6 +194,7 @@ impl LoadedGemm {
         // Bound anew, it can take borrows that end here.
         let mut operands = operands;
         let Some(trial) = &self.trial else {
+            tuning::log_choice(self.name, problem, route);
             operands.extend([d.operand("d")]);
             return self.enqueue(stream, route, problem, &operands);
         };

@@ -61,17 +61,41 @@ impl LoadedGemm {
         operands.extend([stand_in.as_mut_slice().into_operand("the stand-in for d")]);
         let mut times: Vec<_> =
             choice::contenders(&problem, &self.routes).map(|route| (route, f32::INFINITY)).collect();
-        for _ in 0..ROUNDS {
+        let (name, size) = (self.name, size_in_words(&problem));
+        for round in 1..=ROUNDS {
+            log::info!("tuning {name} on {size}: round {round} of {ROUNDS}, {} routes", times.len());
             for (route, least) in &mut times {
                 let _head_start = stream.zeros::<u8>(HEAD_START_BYTES)?;
                 let launch = |_| self.enqueue(stream, &self.routes[*route], &problem, &operands);
                 *least = least.min(gpu.milliseconds(|| (0..LAUNCHES).try_for_each(launch))?);
             }
         }
-        if let Some((route, _)) = times.into_iter().min_by(|(_, left), (_, right)| left.total_cmp(right)) {
+        if let Some((route, least)) = times.into_iter().min_by(|(_, left), (_, right)| left.total_cmp(right)) {
+            let micros = 1e3 * least / LAUNCHES as f32;
+            log::info!("tuned {name} on {size}: {} takes {micros:.1} µs", route_in_words(&self.routes[route]));
             trial.get_or_init(|| Tuned { sizes: problem.sizes(), route });
         }
         Ok(())
+    }
+}
+
+/// Says which route a launch takes. With no logger listening, that is one comparison.
+#[inline]
+pub(super) fn log_choice(name: &str, problem: &Problem, route: &Route) {
+    log::trace!("{name}: {} takes {}", size_in_words(problem), route_in_words(route));
+}
+
+fn size_in_words(problem: &Problem) -> String {
+    match problem.sizes() {
+        [m, n, k, 1] => format!("{m}x{n}x{k}"),
+        [m, n, k, batches] => format!("{m}x{n}x{k} in {batches} batches"),
+    }
+}
+
+fn route_in_words(route: &Route) -> String {
+    match route.splits {
+        1 => route.candidate.entry.to_owned(),
+        splits => format!("{} with K split in {splits}", route.candidate.entry),
     }
 }
 
