@@ -15,6 +15,8 @@ mod gpu;
 mod headers;
 mod kernel;
 mod memory;
+#[cfg(feature = "ndarray_0_17")]
+pub mod ndarray_0_17;
 mod nvrtc;
 mod raw;
 mod scratch;

@@ -8,6 +8,7 @@ mod devices;
 mod discovery;
 mod image;
 mod logging;
+mod ndarray;
 mod streams;
 mod views;
 

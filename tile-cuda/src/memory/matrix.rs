@@ -92,6 +92,12 @@ impl<'a, T: Element, L: MatrixLayout> Matrix<'a, T, L> {
         self.elements.len()
     }
 
+    /// Those elements, gaps included.
+    #[cfg(feature = "ndarray_0_17")]
+    pub(crate) fn elements(&self) -> Slice<'a, T> {
+        self.elements
+    }
+
     /// What a kernel is given. A stride that is never used is replaced by one that passes every test of alignment.
     pub(crate) fn raw(&self) -> RawMatrix {
         let Shape { batches, extent, stride, batch_stride } = self.shape;
