@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use anyhow::Result;
+use tile_cuda::KernelSpec;
 use tile_cuda::prelude::*;
 
 use crate::product::Arithmetic;
@@ -68,6 +69,31 @@ tile! {
         a: Matrix<f64, RowMajor>, b: Matrix<f64, ColumnMajor>, d: Matrix<f64, RowMajor>,
     }
 
+    struct Fp8: Gemm {
+        a: Matrix<e4m3, RowMajor>, b: Matrix<e4m3, ColumnMajor>, d: Matrix<bf16, RowMajor>,
+    }
+    struct Fp8Fast: Gemm {
+        a: Matrix<e4m3, RowMajor>, b: Matrix<e4m3, ColumnMajor>, d: Matrix<bf16, RowMajor>,
+        method: FastAccumulation,
+    }
+    struct Int8: Gemm {
+        a: Matrix<i8, RowMajor>, b: Matrix<i8, ColumnMajor>, d: Matrix<i8, RowMajor>,
+        epilogue: |acc, scale: f32| acc as f32 * scale,
+    }
+    struct Int8Interleaved: Gemm {
+        a: Matrix<i8, ColumnMajorInterleaved<32>>, b: Matrix<i8, RowMajorInterleaved<32>>,
+        d: Matrix<i8, ColumnMajorInterleaved<32>>,
+        epilogue: |acc, scale: f32| acc as f32 * scale,
+    }
+    struct Int4Interleaved: Gemm {
+        a: Matrix<i4, ColumnMajorInterleaved<64>>, b: Matrix<i4, RowMajorInterleaved<64>>,
+        d: Matrix<i4, ColumnMajorInterleaved<64>>,
+        epilogue: |acc, scale: f32| acc as f32 * scale,
+    }
+    struct Binary: Gemm {
+        a: Matrix<u1, RowMajor>, b: Matrix<u1, ColumnMajor>, d: Matrix<i32, RowMajor>,
+    }
+
     struct Transpose4: Convert { source: Matrix<u4, RowMajor>, destination: Matrix<u4, ColumnMajor> }
     struct Transpose8: Convert { source: Matrix<u8, RowMajor>, destination: Matrix<u8, ColumnMajor> }
     struct Transpose16: Convert { source: Matrix<u16, RowMajor>, destination: Matrix<u16, ColumnMajor> }
@@ -101,6 +127,27 @@ complex_specs! {
     C64Gauss, C64GaussCcc: f64 { method: Gaussian }
 }
 
+/// A kernel and its scratch memory. Like the peer's workspace, that is allocated once: by a launch that is not timed.
+struct Launcher<'s, S: KernelSpec> {
+    stream: &'s Stream,
+    kernel: Kernel<S>,
+    scratch: RefCell<Buffer<u8>>,
+}
+
+impl<'s, S: KernelSpec> Launcher<'s, S> {
+    fn new(stream: &'s Stream) -> Result<Self> {
+        Ok(Self { stream, kernel: Kernel::load(stream.device())?, scratch: RefCell::new(stream.zeros(0)?) })
+    }
+
+    fn launch(&self, arguments: S::Arguments<'_>) -> tile_cuda::Result<()> {
+        let (bytes, scratch) = (self.kernel.scratch_bytes(&arguments), &mut *self.scratch.borrow_mut());
+        if scratch.len() < bytes {
+            *scratch = self.stream.zeros(bytes)?;
+        }
+        self.kernel.launch_with_scratch(self.stream, arguments, scratch)
+    }
+}
+
 /// A case whose spec is a plain product, with the arguments `a`, `b` and `d`.
 macro_rules! product {
     ($name:literal, $spec:ident, $shapes:expr) => {
@@ -114,16 +161,25 @@ macro_rules! product {
             name: $name,
             shapes: $shapes,
             run: |bench, shape, outcome| {
-                let kernel = $spec::load(bench.stream.device())?;
-                // Like the peer's workspace, it is allocated once: by the first launch, which is not timed.
-                let scratch = RefCell::new(bench.stream.zeros(0)?);
+                let launcher = Launcher::<$spec>::new(&bench.stream)?;
                 crate::product::run(bench, ($batches, Arithmetic::$arithmetic), shape, outcome, |a, b, d| {
-                    let (arguments, scratch) = ($spec { a, b, d }, &mut *scratch.borrow_mut());
-                    let bytes = kernel.scratch_bytes(&arguments);
-                    if scratch.len() < bytes {
-                        *scratch = bench.stream.zeros(bytes)?;
-                    }
-                    kernel.launch_with_scratch(&bench.stream, arguments, scratch)
+                    launcher.launch($spec { a, b, d })
+                })
+            },
+        }
+    };
+}
+
+/// A case whose spec is a product of integers, with the argument that takes the scale if it has one.
+macro_rules! integers {
+    ($name:literal, $spec:ident $(, $scale:ident)?) => {
+        Case {
+            name: $name,
+            shapes: CUBE,
+            run: |bench, shape, outcome| {
+                let launcher = Launcher::<$spec>::new(&bench.stream)?;
+                crate::integers::run(bench, shape, outcome, |a, b, d, _scale| {
+                    launcher.launch($spec { a, b, d $(, $scale: _scale)? })
                 })
             },
         }
@@ -194,6 +250,12 @@ pub(crate) const CASES: &[Case] = &[
     product!("c64-ccc", C64Ccc, AND_SMALL),
     product!("c64-gauss", C64Gauss, CUBE, Gaussian),
     product!("c64-gauss-ccc", C64GaussCcc, CUBE, Gaussian),
+    product!("fp8", Fp8, AND_LARGE),
+    product!("fp8-fast", Fp8Fast, AND_LARGE, FastAccumulation),
+    integers!("int8", Int8, scale),
+    integers!("int8-interleaved", Int8Interleaved, scale),
+    integers!("int4-interleaved", Int4Interleaved, scale),
+    integers!("binary", Binary),
     conversion!("transpose-4", Transpose4, 1, SQUARE),
     conversion!("transpose-8", Transpose8, 1, SQUARE),
     conversion!("transpose-16", Transpose16, 1, &[SQUARE[0], &[16383, 16385]]),

@@ -13,6 +13,10 @@ use crate::sums::{Exact, compensated_dot, dot};
 /// What a sum may lose, in roundings to its type of the product of the norms of its row of A and its column of B.
 /// In f32 at K = 4096 that is about 0.016, where a dropped step of 16 terms is about 4.
 const SUM_ROUNDINGS: f64 = 64.0;
+/// The shares of that product for 8-bit floats, whose sums Hopper's tensor cores cut to 14 bits: if they are added to an
+/// f32 at intervals, and if not. At K = 4096 they are about 0.5 and 4, where a dropped step of 32 terms is about 5.7.
+const FP8_SHARE: f64 = 1.0 / (1 << 13) as f64;
+const SHORT_SUM_SHARE: f64 = 1.0 / (1 << 10) as f64;
 /// The most real multiplications in a product that is compared in full.
 const FULL_WORK: usize = 1 << 30;
 const SAMPLE_BLOCK: usize = 32;
@@ -86,8 +90,10 @@ impl<T: Number> Reference<T> {
             // whose terms' errors mostly cancel, so there this is 13 standard deviations.
             share += 2.0 * tile_cuda::f16::ROUNDING * (4.0 / (a.real_depth() as f64).sqrt()).min(1.0);
         }
-        let small = m.saturating_mul(n.max(SAMPLE_BLOCK)).saturating_mul(k * T::PARTS * T::PARTS) <= FULL_WORK;
-        Self { a, b, share, block: if small { 1 } else { SAMPLE_BLOCK } }
+        if size_of::<T>() == 1 {
+            share = if arithmetic == Arithmetic::FastAccumulation { SHORT_SUM_SHARE } else { FP8_SHARE };
+        }
+        Self { a, b, share, block: sample_block([m, n, k * T::PARTS * T::PARTS]) }
     }
 
     /// The relative error of `d`, or what is wrong with it.
@@ -167,13 +173,8 @@ impl<T: Number> Reference<T> {
         Line::new(index, self.b.real_line(index))
     }
 
-    /// One random row, and one random column, from each block of them.
     fn sample(&self) -> [Vec<usize>; 2] {
-        [0, 1].map(|side| {
-            let (count, seed) = (self.extent()[side], SEED + side as u64);
-            let pick = |start: usize| start + random(seed, start) as usize % self.block.min(count - start);
-            (0..count).step_by(self.block).map(pick).collect()
-        })
+        sample(self.extent(), self.block)
     }
 
     fn error_among<U: Number>(
@@ -226,6 +227,20 @@ impl<T: Number> Reference<T> {
         );
         Ok(())
     }
+}
+
+/// The side of the blocks of a real product from which one element each is compared.
+pub(crate) fn sample_block([m, n, k]: [usize; 3]) -> usize {
+    if m.saturating_mul(n.max(SAMPLE_BLOCK)).saturating_mul(k) <= FULL_WORK { 1 } else { SAMPLE_BLOCK }
+}
+
+/// One random row, and one random column, from each `block` of them.
+pub(crate) fn sample(extent: [usize; 2], block: usize) -> [Vec<usize>; 2] {
+    [0, 1].map(|side| {
+        let (count, seed) = (extent[side], SEED + side as u64);
+        let pick = |start: usize| start + random(seed, start) as usize % block.min(count - start);
+        (0..count).step_by(block).map(pick).collect()
+    })
 }
 
 fn unchanged(_: [usize; 2], sum: f64, tolerance: f64) -> [f64; 2] {

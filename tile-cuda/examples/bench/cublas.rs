@@ -25,6 +25,9 @@ static DOUBLE_SCALES: [double2; 2] = [double2 { x: 1.0, y: 0.0 }, double2 { x: 0
 macro_rules! data_type {
     ($library:ident, $element:expr) => {
         match $element {
+            ElementType::I8 => cudarc::$library::sys::cudaDataType_t::CUDA_R_8I,
+            ElementType::I32 => cudarc::$library::sys::cudaDataType_t::CUDA_R_32I,
+            ElementType::E4m3 => cudarc::$library::sys::cudaDataType_t::CUDA_R_8F_E4M3,
             ElementType::F16 => cudarc::$library::sys::cudaDataType_t::CUDA_R_16F,
             ElementType::Bf16 => cudarc::$library::sys::cudaDataType_t::CUDA_R_16BF,
             ElementType::F32 => cudarc::$library::sys::cudaDataType_t::CUDA_R_32F,
@@ -41,6 +44,7 @@ macro_rules! compute_type {
     ($library:ident, $problem:expr) => {
         match $problem.arithmetic {
             _ if $problem.is_double() => cudarc::$library::sys::cublasComputeType_t::CUBLAS_COMPUTE_64F,
+            _ if $problem.input == ElementType::I8 => cudarc::$library::sys::cublasComputeType_t::CUBLAS_COMPUTE_32I,
             Arithmetic::Tf32 => cudarc::$library::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
             _ => cudarc::$library::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
         }
@@ -75,8 +79,10 @@ pub(crate) struct Cublas {
     problem: Problem,
     /// Whether that took transposing the whole product, which makes A and B change places.
     swapped: bool,
-    /// Whether it has an epilogue, which only cuBLASLt runs.
-    fused: bool,
+    /// Whether only cuBLASLt runs it: it has an epilogue, or 8-bit floats or results.
+    needs_lt: bool,
+    /// α, where that is an f32.
+    alpha: f32,
     stream: Arc<CudaStream>,
     classic: CudaBlas,
     handle: Owned<sys::cublasLtHandle_t>,
@@ -102,7 +108,11 @@ impl Problem {
 
     /// The type of α and β.
     fn scale(&self) -> ElementType {
-        if matches!(self.input, ElementType::F16 | ElementType::Bf16) { ElementType::F32 } else { self.input }
+        match self.output {
+            ElementType::I32 => ElementType::I32,
+            _ if self.input.bits() <= 16 => ElementType::F32,
+            _ => self.input,
+        }
     }
 
     /// The rows and columns that a column-major library takes A, B and D to have, before it transposes any.
@@ -149,6 +159,11 @@ impl Cublas {
             // SAFETY: both attributes are 32-bit integers.
             unsafe { lt::set_matmul_desc_attribute(operation.0, attribute, (&raw const value).cast(), 4) }?;
         }
+        if problem.arithmetic == Arithmetic::FastAccumulation {
+            let attribute = sys::cublasLtMatmulDescAttributes_t::CUBLASLT_MATMUL_DESC_FAST_ACCUM;
+            // SAFETY: the attribute is one byte.
+            unsafe { lt::set_matmul_desc_attribute(operation.0, attribute, std::ptr::from_ref(&1i8).cast(), 1) }?;
+        }
         let layout = |element, [rows, columns]: [usize; 2]| {
             let layout =
                 lt::create_matrix_layout(data_type!(cublaslt, element), rows as u64, columns as u64, rows as i64)?;
@@ -173,7 +188,8 @@ impl Cublas {
         Ok(Self {
             problem,
             swapped,
-            fused: false,
+            needs_lt: problem.input == ElementType::E4m3 || problem.output == ElementType::I8,
+            alpha: 1.0,
             stream,
             classic,
             handle,
@@ -197,7 +213,12 @@ impl Cublas {
             set(CUBLASLT_MATMUL_DESC_EPILOGUE, (&raw const epilogue).cast(), 4)?;
             set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, (&raw const bias).cast(), 8)?;
         }
-        Ok(Self { fused: true, ..self })
+        Ok(Self { needs_lt: true, ..self })
+    }
+
+    /// Makes it D = α·A·B, where α is an f32.
+    pub(crate) fn with_alpha(self, alpha: f32) -> Self {
+        Self { alpha, ..self }
     }
 
     pub(crate) fn algorithms(&self) -> Result<Vec<Algorithm>> {
@@ -238,7 +259,7 @@ impl Cublas {
         let usable = found.iter().enumerate().filter(|(_, found)| found.state.result().is_ok());
         Ok(usable
             .map(|(rank, found)| Algorithm::Lt { rank, algorithm: found.algo })
-            .chain((!self.fused).then_some(Algorithm::GemmEx))
+            .chain((!self.needs_lt).then_some(Algorithm::GemmEx))
             .chain(is_gaussian.then_some(Algorithm::Zgemm3m))
             .collect())
     }
@@ -248,9 +269,11 @@ impl Cublas {
     /// The addresses must be those of the problem's A, B and D, each aligned to 256 bytes.
     pub(crate) unsafe fn launch(&self, algorithm: &Algorithm, [a, b, d]: [u64; 3]) -> Result<()> {
         let [a, b, d] = if self.swapped { [b, a, d] } else { [a, b, d] }.map(|address| address as *mut c_void);
-        let [alpha, beta]: [*const c_void; 2] = match self.problem.is_double() {
-            true => DOUBLE_SCALES.each_ref().map(|scale| std::ptr::from_ref(scale).cast()),
-            false => SINGLE_SCALES.each_ref().map(|scale| std::ptr::from_ref(scale).cast()),
+        let [alpha, beta]: [*const c_void; 2] = match self.problem.scale() {
+            ElementType::F32 => [&self.alpha, &0.0].map(|scale| std::ptr::from_ref(scale).cast()),
+            ElementType::I32 => [&1i32, &0].map(|scale| std::ptr::from_ref(scale).cast()),
+            ElementType::ComplexF32 => SINGLE_SCALES.each_ref().map(|scale| std::ptr::from_ref(scale).cast()),
+            _ => DOUBLE_SCALES.each_ref().map(|scale| std::ptr::from_ref(scale).cast()),
         };
         let [m, n, k] = self.problem.shape.map(|size| size as i32);
         let [a_stride, b_stride, d_stride] = self.problem.stored().map(|[rows, _]| rows as i32);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use rayon::prelude::*;
-use tile_cuda::{Complex, Element, bf16, f16};
+use tile_cuda::{Complex, Element, bf16, e4m3, f16};
 
 /// An element that is a float, or a pair of them.
 pub(crate) trait Number: Element<Storage = Self> + Pod {
@@ -59,6 +59,23 @@ numbers! {
     bf16: bf16::from_f64, bf16::MIN_POSITIVE.to_f64_const();
     f32: |value| value as f32, f32::MIN_POSITIVE as f64;
     f64: f64::from, f64::MIN_POSITIVE;
+}
+
+impl Real for e4m3 {
+    const ROUNDING: f64 = 1.0 / 16.0;
+    const SMALLEST_NORMAL: f64 = 1.0 / 64.0;
+
+    fn round(value: f64) -> Self {
+        Self::from_f64(value)
+    }
+}
+
+impl Number for e4m3 {
+    type Part = Self;
+
+    fn from_parts(part: impl Fn(usize) -> Self) -> Self {
+        part(0)
+    }
 }
 
 /// How many values an operand draws from. A table is several times faster than a logarithm and a cosine for each.

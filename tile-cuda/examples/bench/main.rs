@@ -6,9 +6,11 @@ mod conversion;
 mod cublas;
 mod fused;
 mod inputs;
+mod integers;
 mod options;
 mod peer;
 mod product;
+mod progress;
 mod report;
 mod sets;
 mod sums;
@@ -20,7 +22,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use cases::Case;
 use options::{Options, Shape};
+use progress::Progress;
 use report::{Outcome, Report};
 use tile_cuda::{Device, Stream, cudarc_0_19};
 
@@ -50,15 +54,16 @@ fn run() -> Result<ExitCode> {
     let timer = gpu.filter(|_| !options.check_only).map(timing::Timer::new).transpose()?;
     let bench = Bench { stream, timer };
 
-    let mut all_right = true;
-    for case in &options.cases {
-        for shape in options.shapes_of(case, emulated) {
-            let mut outcome = Outcome::default();
-            let failure = (case.run)(&bench, &shape.0, &mut outcome).err();
-            all_right &= failure.is_none();
-            let report = Report { case: case.name, shape: &shape, device: device.name(), outcome, failure };
-            writeln!(io::stdout(), "{}", if options.json { report.json() } else { report.text() })?;
-        }
+    let runs_of = |&case| options.shapes_of(case, emulated).into_iter().map(move |shape| (case, shape));
+    let runs: Vec<(&Case, Shape)> = options.cases.iter().flat_map(runs_of).collect();
+    let (mut all_right, mut progress) = (true, Progress::new(runs.len()));
+    for (case, shape) in &runs {
+        let mut outcome = Outcome::default();
+        let failure =
+            progress.during(format_args!("{} {shape}", case.name), || (case.run)(&bench, &shape.0, &mut outcome)).err();
+        all_right &= failure.is_none();
+        let report = Report { case: case.name, shape, device: device.name(), outcome, failure };
+        writeln!(io::stdout(), "{}", if options.json { report.json() } else { report.text() })?;
     }
     Ok(if all_right { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -19,6 +19,8 @@ pub(crate) enum Arithmetic {
     Plain,
     Tf32,
     Gaussian,
+    /// Products of 8-bit floats are summed wholly in the tensor cores, which on Hopper keep fewer bits than f32.
+    FastAccumulation,
 }
 
 pub(crate) fn run<T: Number, U: Number, A: MatrixLayout, B: MatrixLayout, D: MatrixLayout>(

@@ -63,6 +63,6 @@ impl Report<'_> {
             let speed = |micros: &f64| format!("{micros:8.1} µs {:5.0} {rate}", work / micros * 1e6);
             format!("{error} {}  {:.3}x of {} ({peer})", speed(micros), peer_micros / micros, speed(peer_micros))
         });
-        format!("{:13} {:16} {verdict}{timing}", self.case, self.shape)
+        format!("{:16} {:16} {verdict}{timing}", self.case, self.shape)
     }
 }
