@@ -11,7 +11,7 @@ use half::{bf16, f16};
 use libm::Libm;
 use num_complex::Complex;
 
-use crate::{e4m3, e5m2};
+use crate::{e4m3, e5m2, i2, i4, u1, u2, u4};
 
 /// An element that an epilogue loads or stores.
 pub trait Stored: Copy {
@@ -145,6 +145,20 @@ macro_rules! integers {
 }
 
 integers!(i8 => i32, u8 => i32, i16 => i32, u16 => i32, i32 => i32, u32 => u32, i64 => i64, u64 => u64);
+
+macro_rules! subbyte_integers {
+    ($($type:ty),*) => {$(
+        impl Stored for $type {
+            type Widened = i32;
+
+            fn widen(self) -> i32 { self.into() }
+            fn nearest_to_float(value: f64) -> Self { Self::saturating(i32::nearest_to_float(value)) }
+            fn nearest_to_integer(value: i128) -> Self { Self::saturating(i32::nearest_to_integer(value)) }
+        }
+    )*};
+}
+
+subbyte_integers!(i4, u4, i2, u2, u1);
 
 macro_rules! floats {
     ($($type:ty),*) => {$(

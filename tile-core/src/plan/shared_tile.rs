@@ -67,7 +67,8 @@ impl SharedTilePlan {
         Self::in_panels(element, shape, if widest < MAX_BOX_SIDE { widest } else { MAX_BOX_SIDE })
     }
 
-    const fn in_panels(element: ElementType, shape: [usize; 2], panel: usize) -> Result<Self, Violation> {
+    /// Unswizzled panels of `panel` elements by all the lines, one after another.
+    pub const fn in_panels(element: ElementType, shape: [usize; 2], panel: usize) -> Result<Self, Violation> {
         let across = attempt!(Layout::new(&[(panel, 1), (shape[0] / panel, panel * shape[1])]));
         let axes = [across.coalesce(), attempt!(Layout::new(&[(shape[1], panel)]))];
         Ok(Self { element, axes, swizzle: Swizzle::NONE })

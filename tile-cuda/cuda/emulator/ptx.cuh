@@ -71,6 +71,13 @@ inline u32 pack_f16(f32 low, f32 high) { return engine::narrow_f16(low) | u32{en
 
 inline u32 pack_bf16(f32 low, f32 high) { return engine::narrow_bf16(low) | u32{engine::narrow_bf16(high)} << 16; }
 
+template <bool SIGNED>
+u32 pack_bytes(i32 low, i32 high, u32 above) {
+    constexpr i32 LEAST = SIGNED ? -128 : 0, GREATEST = LEAST + 255;
+    const auto byte = [](i32 x) { return static_cast<u8>(x < LEAST ? LEAST : x > GREATEST ? GREATEST : x); };
+    return above << 16 | byte(high) << 8 | byte(low);
+}
+
 #if __CUDA_ARCH__ >= 890
 
 inline u32 narrow_fp8(f32 value, int fraction_bits, f32 least_normal, f32 greatest) {

@@ -109,6 +109,18 @@ TILE_DEVICE u32 pack_bf16(f32 low, f32 high) {
     return pair;
 }
 
+// Two integers saturated to bytes, below the low half of `above`. It absorbs a rounding from f32 where the card can.
+template <bool SIGNED>
+TILE_DEVICE u32 pack_bytes(i32 low, i32 high, u32 above) {
+    u32 word;
+    if constexpr (SIGNED) {
+        asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(above));
+    } else {
+        asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(above));
+    }
+    return word;
+}
+
 #if __CUDA_ARCH__ >= 890
 
 // Two 8-bit floats with that many bits of fraction. Each is finite, unless it is the NaN 0x7F.

@@ -1,4 +1,4 @@
-// Conversions between numbers of whole bytes. The twins are in tile-core's `functions`.
+// Conversions between numbers. The twins are in tile-core's `functions`.
 #pragma once
 
 #include "tile/element.cuh"
@@ -23,7 +23,7 @@ inline constexpr bool IS_SIGNED = SAME<T, i8> || SAME<T, i16> || SAME<T, i32> ||
 template <class T>
 inline constexpr bool IS_INTEGER = IS_SIGNED<T> || SAME<T, u8> || SAME<T, u16> || SAME<T, u32> || SAME<T, u64>;
 template <class T>
-inline constexpr bool IS_REAL = IS_SHORT_FLOAT<T> || IS_FLOAT<T> || IS_INTEGER<T>;
+inline constexpr bool IS_REAL = IS_SHORT_FLOAT<T> || IS_FLOAT<T> || IS_INTEGER<T> || BITS<T> < 8;
 template <class T>
 inline constexpr bool IS_COMPLEX = false;
 template <class T>
@@ -111,6 +111,8 @@ TILE_DEVICE To nearest(From value) {
         return bit_cast<To>(pack_bf16(value.re, value.im));
     } else if constexpr (IS_COMPLEX<To>) {
         return To(nearest<decltype(To::re)>(value.re), nearest<decltype(To::im)>(value.im));
+    } else if constexpr (BITS<To> < 8) {
+        return To::saturating(nearest<i32>(value));
     } else if constexpr (IS_SHORT_FLOAT<To>) {
         return To(odd_near(value));
     } else if constexpr (IS_FLOAT<To>) {

@@ -54,16 +54,18 @@ public:
         return window_.load_elements(access);
     }
 
-    // The next three need plain lines that are aligned to an access, and a tile that does not start before them. The
-    // first two also need each access to lie wholly inside or wholly outside.
+    // The next three need lines that are aligned to an access, and a tile that does not start before them. The first
+    // two need each access to be whole bytes, wholly inside or wholly outside, and the tile to start a group or lie
+    // within one. The last needs plain lines.
 
     TILE_DEVICE Access load_whole(int access) const {
         const bool exists = is_enabled(access) && window_.starts_inside(access);
-        return exists ? load_global<Access>(window_.address(access)) : Access{};
+        return exists ? load_global<Access>(window_.address_if_all_whole(access)) : Access{};
     }
 
     TILE_DEVICE void store_whole(int access, const Access& values) const {
-        if (is_enabled(access) && window_.starts_inside(access)) store_global(window_.address(access), values);
+        const bool exists = is_enabled(access) && window_.starts_inside(access);
+        if (exists) store_global(window_.address_if_all_whole(access), values);
     }
 
     // Starts copying an access to shared memory. `INSIDE` promises that all of it is inside.

@@ -81,21 +81,48 @@ private:
     static TILE_DEVICE int shift(int index) { return index % PER_WORD * BITS<T>; }
 };
 
-// Each element converted to `To`. Numbers and parts round to nearest, ties to even; integers saturate, and NaN gives 0.
+namespace detail {
+
+// Whether there are instructions that make a word of `To`s from `From`s.
+template <class To, class From>
+inline constexpr bool CONVERTS_BY_WORDS = SAME<To, i8> || SAME<To, u8> ? SAME<From, f32> || SAME<From, i32>
+                                                                       : IS_SHORT_FLOAT<To> && SAME<From, f32>;
+
+template <class To, class From>
+TILE_DEVICE u32 convert_word(const From* from) {
+    if constexpr (SAME<To, f16>) {
+        return pack_f16(from[0], from[1]);
+    } else if constexpr (SAME<To, bf16>) {
+        return pack_bf16(from[0], from[1]);
+    } else if constexpr (IS_FP8<To>) {
+        constexpr int FRACTION_BITS = SAME<To, e4m3> ? 3 : 2;
+        return pack_fp8<FRACTION_BITS>(from[0], from[1]) | u32{pack_fp8<FRACTION_BITS>(from[2], from[3])} << 16;
+    } else {
+        const u32 above = pack_bytes<IS_SIGNED<To>>(nearest<i32>(from[2]), nearest<i32>(from[3]), 0);
+        return pack_bytes<IS_SIGNED<To>>(nearest<i32>(from[0]), nearest<i32>(from[1]), above);
+    }
+}
+
+}  // namespace detail
+
+// Each element converted to `To`. Numbers and parts round to nearest, ties to even. Integers and 8-bit floats
+// saturate, and an integer is 0 for NaN.
 template <class To, class From, int N>
 TILE_DEVICE Vector<To, N> convert(const Vector<From, N>& from) {
-    constexpr bool IN_PAIRS = detail::SAME<From, f32> && N % 2 == 0;
     Vector<To, N> to{};
-    TILE_UNROLL
-    for (int index = 0; index < N; ++index) {
-        if constexpr (IN_PAIRS && detail::SAME<To, f16>) {
-            if (index % 2 == 0) to.words[index / 2] = detail::pack_f16(from.get(index), from.get(index + 1));
-        } else if constexpr (IN_PAIRS && detail::SAME<To, bf16>) {
-            if (index % 2 == 0) to.words[index / 2] = detail::pack_bf16(from.get(index), from.get(index + 1));
-        } else if constexpr (detail::IS_COMPLEX<To> || (detail::IS_REAL<From> && detail::IS_REAL<To>)) {
-            to.set(index, detail::nearest<To>(from.get(index)));
-        } else {
-            to.set(index, static_cast<To>(from.get(index)));
+    if constexpr (detail::CONVERTS_BY_WORDS<To, From> && N * BITS<To> % 32 == 0) {
+        TILE_UNROLL
+        for (int word = 0; word < to.WORDS; ++word) {
+            to.words[word] = detail::convert_word<To>(from.words + word * (N / to.WORDS));
+        }
+    } else {
+        TILE_UNROLL
+        for (int index = 0; index < N; ++index) {
+            if constexpr (detail::IS_COMPLEX<To> || (detail::IS_REAL<From> && detail::IS_REAL<To>)) {
+                to.set(index, detail::nearest<To>(from.get(index)));
+            } else {
+                to.set(index, static_cast<To>(from.get(index)));
+            }
         }
     }
     return to;

@@ -183,6 +183,11 @@ public:
         return reinterpret_cast<u8*>(data_) + bytes_of<T>(offset(spot(access, 0)));
     }
 
+    TILE_DEVICE bool starts_inside(int access) const {
+        const Spot first = spot(access, 0);
+        return (first.along < extent_.along) & (first.across < extent_.across);
+    }
+
     // Unrolled, these loops would be most of a kernel's code.
     TILE_DEVICE Access load_elements(int access) const {
         Access values{};

@@ -32,8 +32,8 @@ fn each_mistake_gives_one_error() {
         ("|acc, x: PerCol<f32>| x", "did you mean `PerColumn`?"),
         ("|acc, x: PerRow| x", "`PerRow` takes 1 argument"),
         ("|acc, x: Old<f32>| x", "`Old` takes 0 arguments"),
-        ("|acc, x: PerRow<i4>| x", "cannot hold i4"),
-        ("|acc, x: Matrix<f32, RowMajorInterleaved<2>>| x", "cannot be interleaved"),
+        ("|acc, x: PerRow<i4>| x", "only a `Matrix` input can hold i4"),
+        ("|acc, x: Matrix<f32, RowMajorInterleaved<6>>| x", "cannot be interleaved by 6"),
         ("|acc, bias: f32| acc + bais", "did you mean `bias`?"),
         ("|acc| acc + d", "`old: Old`"),
         ("|acc| acc * OUTSIDE", "move the `const` into this `tile!`"),
@@ -184,4 +184,30 @@ fn an_input_is_needed_only_where_the_scalars_let_it_matter() {
     ] {
         assert_eq!(needed(body), expected.map(|is| is == 1), "{body}");
     }
+}
+
+/// Each shape of chunk has its own layouts, and some swizzle must free each of them from bank conflicts.
+#[test]
+fn every_width_of_element_leaves_in_every_order() {
+    let interleaves = [4, 8, 32, 256].into_iter();
+    let orders =
+        interleaves.flat_map(|group| ["Row", "Column"].map(|major| format!("{major}MajorInterleaved<{group}>")));
+    let mut failures = Vec::new();
+    for order in orders.chain(["RowMajor", "ColumnMajor"].map(String::from)) {
+        for element in ["u1", "i4", "i8", "f16", "f32", "f64", "Complex<f64>"] {
+            for (factor, [m, k]) in [("f16", [16, 16]), ("f64", [8, 4])] {
+                for n in [8, 16, 64] {
+                    let spec = format!(
+                        "struct G: Gemm {{
+                             a: Matrix<{factor}, RowMajor>, b: Matrix<{factor}, ColumnMajor>, architectures: [sm_80],
+                             d: Matrix<{element}, {order}>, operator_shape: [{m}, 8, {k}],
+                             threadblock_shape: [{m}, {n}, 16], warp_shape: [{m}, {n}, 16],
+                         }}"
+                    );
+                    failures.extend(messages(&spec).first().map(|why| format!("{element} {order} {m}x{n}: {why}")));
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures:#?}");
 }

@@ -1,12 +1,8 @@
 //! Each operation in CUDA against its Rust twin. A scalar chooses the operation, so that one kernel serves many.
 
-use std::fmt::Write;
-
-use bytemuck::Pod;
-use tile_cuda::__private::functions::{Float, Number, store_complex};
-use tile_cuda::__private::{RawKernel, RawLaunch};
+use tile_cuda::__private::functions::Float;
+use tile_cuda::Result;
 use tile_cuda::prelude::*;
-use tile_cuda::{Complex32, Complex64, Element, Result};
 
 /// Declares a small `Gemm` whose epilogue is the chosen one of these functions of `x` and `y`, and its `table`.
 macro_rules! choices {
@@ -57,13 +53,13 @@ pub(super) fn is_same<T: PartialOrd>(one: T, other: T) -> bool {
 }
 
 #[rustfmt::skip]
-const INTEGERS: [i64; 18] = [
+pub(super) const INTEGERS: [i64; 18] = [
     0, 1, -1, 2, -7, 33, 127, -128, 200, 65535, 65520, (1 << 24) + 1, (1 << 30) + (1 << 22) + 1, i32::MAX as i64,
     i32::MIN as i64, (1 << 60) + (1 << 52) + 1, i64::MAX, i64::MIN,
 ];
 
 #[rustfmt::skip]
-const FLOATS: [f64; 20] = [
+pub(super) const FLOATS: [f64; 20] = [
     0.0, 0.1, 0.5, -0.5, 1.5, -2.5, 1.000_488_281_250_001, 127.5, 200.0, -128.5, 65_519.999_999, 2147483648.0, -3e9,
     9223372036854775808.0, 1e30, -1e300, 1e-40, f64::INFINITY, f64::NEG_INFINITY, f64::NAN,
 ];
@@ -167,90 +163,5 @@ fn f32_functions_keep_their_bounds_for_a_coarse_output() -> Result<()> {
 #[test]
 fn f64_functions_keep_their_bounds() -> Result<()> {
     assert_accuracy!(f64 -> f64, |_, _, value: f64| 1e-300 + value / 2f64.powi(38));
-    Ok(())
-}
-
-/// A conversion of some values: a statement for a kernel, and a test of the bytes that it writes.
-struct Conversion {
-    statement: String,
-    from: Vec<u8>,
-    check: Box<Check>,
-}
-
-type Check = dyn Fn(&[u8]);
-
-/// The room for each conversion's values.
-const CONVERSION_BYTES: usize = 512;
-
-fn conversion<From: Element + Pod, To: Element + Pod>(values: &[From], store: fn(From) -> To) -> Conversion {
-    let values = values.to_vec();
-    Conversion {
-        statement: format!("run<{}, {}>(next, {});", From::TYPE, To::TYPE, values.len()),
-        from: bytemuck::cast_slice(&values).to_vec(),
-        check: Box::new(move |bytes| {
-            for (value, found) in values.iter().zip(bytemuck::pod_collect_to_vec::<u8, To>(bytes)) {
-                // As text, all NaNs are one.
-                let [found, expected] = [found, store(*value)].map(|stored| format!("{stored:?}"));
-                assert_eq!(found, expected, "{value:?} from {} to {}", From::TYPE, To::TYPE);
-            }
-        }),
-    }
-}
-
-#[test]
-fn every_result_is_stored_in_every_output_as_rust_stores_it() -> Result<()> {
-    macro_rules! each_pair {
-        ($($from:ident: $values:expr),* => $outputs:tt) => {
-            [$(each_pair!($values.map(|value| value as $from), $outputs)),*]
-        };
-        ($values:expr, [$($to:ident),*]) => { [$(conversion::<_, $to>(&$values, Number::store)),*] };
-    }
-    let conversions = each_pair! {
-        f32: FLOATS, f64: FLOATS, i8: INTEGERS, u16: INTEGERS, i32: INTEGERS, u32: INTEGERS,
-        i64: INTEGERS, u64: INTEGERS => [f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64, u64]
-    };
-    let long: [Complex64; 20] = std::array::from_fn(|index| Complex::new(FLOATS[index], FLOATS[19 - index]));
-    let short = long.map(|z| Complex32::new(z.re as f32, z.im as f32));
-    macro_rules! into_complex {
-        ($($part:ident),*) => {[$(
-            conversion::<_, Complex<$part>>(&short, store_complex),
-            conversion::<_, Complex<$part>>(&long, store_complex),
-            conversion::<_, Complex<$part>>(&FLOATS, Number::store),
-            conversion::<_, Complex<$part>>(&INTEGERS, Number::store),
-        )*]};
-    }
-    let conversions: Vec<_> = conversions.into_iter().flatten().chain(into_complex!(f16, bf16, f32, f64)).collect();
-    let (mut statements, mut bytes) = (String::new(), Vec::new());
-    for conversion in &conversions {
-        writeln!(statements, "{}", conversion.statement).unwrap();
-        bytes.extend(conversion.from.iter().copied().chain(std::iter::repeat(0)).take(CONVERSION_BYTES));
-    }
-    let source = format!(
-        r#"#include "tile/complex.cuh"
-        #include "tile/vector.cuh"
-        using namespace tile;
-        struct Parameters {{ const tile::u8* from; tile::u8* to; }};
-        template <class From, class To>
-        TILE_DEVICE void run(Parameters& next, int count) {{
-            TILE_NO_UNROLL
-            for (int pair = 0; pair < count / 2; ++pair) {{
-                const auto values = reinterpret_cast<const tile::Vector<From, 2>*>(next.from)[pair];
-                reinterpret_cast<tile::Vector<To, 2>*>(next.to)[pair] = tile::convert<To>(values);
-            }}
-            next.from += {CONVERSION_BYTES};
-            next.to += {CONVERSION_BYTES};
-        }}
-        TILE_KERNEL(kernel, Parameters, 1, 1) {{ Parameters next = parameters; {statements} }}"#
-    );
-    let stream = Device::from_env()?.stream()?;
-    let (from, mut to) = (stream.upload(&bytes)?, stream.zeros::<u8>(bytes.len())?);
-    let mut written = to.as_mut_slice();
-    let launch = RawLaunch::new([1; 3], 1).reads("from", &from).writes("to", &mut written);
-    // SAFETY: those are the kernel's two pointers, and each conversion keeps within its own part of them.
-    unsafe { RawKernel::load(stream.device(), "conversions", &source, 0)?.run(&stream, launch) }?;
-    conversions
-        .iter()
-        .zip(stream.download(&to)?.chunks(CONVERSION_BYTES))
-        .for_each(|(each, bytes)| (each.check)(bytes));
     Ok(())
 }

@@ -26,7 +26,7 @@ class Epilogue : Input... {
 public:
     // A chunk of results.
     using Results = typename Exit::Values;
-    using Parameters = Outcome<typename Results::Element>;
+    using Parameters = Outcome<typename Exit::Element>;
 
     // The site of `warp` in the block's tile at (row, column) of the multiplied matrices.
     static TILE_DEVICE Site site(SharedAddress shared, u32 warp, u32 batch, i64 row, i64 column) {
@@ -93,7 +93,7 @@ private:
                 results.set(index, Function::apply(outcome_.inputs, sum, widen(values.get(index))...));
             }
         }
-        return convert<typename Results::Element>(results);
+        return Exit::round(results);
     }
 };
 

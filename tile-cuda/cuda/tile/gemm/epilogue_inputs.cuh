@@ -27,10 +27,10 @@ public:
     }
 
 private:
-    Values lines_[Plan::CHUNKS];
+    typename Way::Lines lines_[Plan::CHUNKS];
 
     static TILE_DEVICE Way passage(const Inputs& inputs, const Site& site) {
-        auto matrix = inputs.matrix<typename Values::Element>(Parts::SLOT);
+        auto matrix = inputs.matrix<typename Way::Element>(Parts::SLOT);
         // Nothing is read from a matrix without rows.
         if (!Plan::Function::needs(inputs, Parts::SLOT)) matrix.rows = 0;
         return Way(matrix, site);

@@ -41,11 +41,17 @@ pub(super) fn epilogue(out: &mut Writer, function: &str, plan: &EpiloguePlan, bu
 
 fn passage(out: &mut Writer, plan: &PassagePlan) {
     const MAPS: [&str; 3] = ["Scatter", "Gather", "Singles"];
-    out.flag("LINES_ARE_ROWS", plan.order.major == Major::Row);
+    out.flag("RUNS_ALONG_ROWS", plan.order.major == Major::Row);
     MAPS.iter().zip(plan.maps()).for_each(|(name, map)| thread_map(out, name, &map));
     shared_tile(out, "Staging", &plan.staging, &MAPS);
-    tile_iterator(out, "Vectors", ("Gather", &plan.gather), plan.staging.element, plan.order);
-    tile_iterator(out, "Elements", ("Singles", &plan.singles), plan.staging.element, plan.order);
+    let names = [["Vectors", "Gather", "VectorMap"], ["Elements", "Singles", "ElementMap"]];
+    for ([name, staged, own], iterator) in names.into_iter().zip(&plan.iterators) {
+        let (map, is_plain) = (&iterator.map.map, iterator.order == plan.order);
+        if !is_plain {
+            thread_map(out, own, map);
+        }
+        tile_iterator(out, name, (if is_plain { staged } else { own }, map), iterator.element, iterator.order);
+    }
 }
 
 fn vector(out: &mut Writer, plan: &VectorPlan) {

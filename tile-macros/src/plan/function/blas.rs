@@ -29,11 +29,8 @@ pub(super) fn function(value: Reader, sum: ElementType, output: ElementType) -> 
         ),
         input("old", "What `d` holds before the launch.", output, Source::Old),
     ];
-    // An `f32` would lose the low bits of an old `f64` or `i32`.
-    let (part, stored) = (part_of(sum), part_of(output));
-    let is_too_short = part == ElementType::F32 && stored != part && stored.bits() >= part.bits();
-    let working = if is_too_short { ElementType::F64 } else { part };
-    let zero = if Partial::from(working).is_in(Domain::Float) { Constant::Float(0.0) } else { Constant::Integer(0) };
+    let working = working_type(part_of(sum), part_of(output));
+    let zero = if is_float(working) { Constant::Float(0.0) } else { Constant::Integer(0) };
 
     let (mut typer, location) = (Typer::new(value.scope), value.location());
     let loaded = |slot: usize| (widened(inputs[slot].element), Operation::Input(slot));
@@ -51,4 +48,20 @@ pub(super) fn function(value: Reader, sum: ElementType, output: ElementType) -> 
     let result = typer.drafts.push_like(total, Operation::Select([is_zero.id, product, total]), location);
     let report = value.scope.report;
     Function::new(sum, output, inputs, typer.drafts.finish(report)?, result).checked(report, location)
+}
+
+/// The type in which a sum and an old value of these types meet.
+fn working_type(sum: ElementType, stored: ElementType) -> ElementType {
+    match sum {
+        // An `f32` would lose the low bits of an old `f64` or `i32`.
+        ElementType::F32 if stored != sum && stored.bits() >= sum.bits() => ElementType::F64,
+        _ if is_float(sum) => sum,
+        _ if is_float(widened(stored)) => ElementType::F64,
+        // A product that overflowed would wrap before the output could saturate.
+        _ => ElementType::I64,
+    }
+}
+
+fn is_float(element: ElementType) -> bool {
+    Partial::from(element).is_in(Domain::Float)
 }

@@ -9,6 +9,7 @@ use crate::limits;
 use crate::parse::closure::{Closure, Parameter};
 use crate::parse::text_of;
 use crate::plan::Reader;
+use crate::plan::gemm::PassagePlan;
 use crate::report::{Outcome, closest, listed};
 
 const SOURCES: &[&str] = &["PerRow", "PerColumn", "Matrix", "Old"];
@@ -95,11 +96,15 @@ fn read_input(parameter: Reader, output: ElementType) -> Outcome<Input> {
             }
         }
     };
-    if element.bits() < 8 {
-        return Err(parameter.refuse(format!("an input cannot hold {element}; use a type of whole bytes")));
-    }
-    if matches!(source, Source::Matrix(order) if order.interleave != 1) {
-        return Err(parameter.refuse("an input cannot be interleaved; use `RowMajor` or `ColumnMajor`"));
+    match source {
+        Source::Matrix(order) => {
+            PassagePlan::check_order(order).map_err(|why| parameter.refuse(format!("an input cannot {why}")))?
+        }
+        Source::Scalar | Source::PerRow | Source::PerColumn if element.bits() < 8 => {
+            let message = format!("only a `Matrix` input can hold {element}; use a type of whole bytes");
+            return Err(parameter.refuse(message));
+        }
+        _ => {}
     }
     Ok(Input { docs: parameter.field.docs.clone(), name: parameter.field.name.clone(), element, source })
 }

@@ -1,7 +1,10 @@
 //! Lays out the ways between a warp's accumulators and the matrices and vectors of the epilogue.
 
+use std::ops::RangeInclusive;
+
 use tile_core::__private::{
-    Format, FragmentPlan, Major, Operand, Operator, Order, Places, SharedTilePlan, ThreadMapPlan, Tiling,
+    Format, FragmentPlan, Major, MapPlan, Operand, Operator, Order, Places, SharedTilePlan, ThreadMapPlan,
+    TileIteratorPlan, Tiling,
 };
 use tile_core::{ElementType, Layout, Violation};
 
@@ -13,6 +16,8 @@ const WARP: usize = 32;
 /// The slots of the exponents of a scaled scheme's rows and columns, which follow those of the spec's own inputs.
 const EXPONENT_SLOTS: [usize; 2] = [8, 9];
 const WIDEST_CHUNK: usize = 64;
+/// With an interleave of 2, no swizzle frees every element's staging tile from bank conflicts.
+const INTERLEAVES: RangeInclusive<usize> = 4..=256;
 
 /// A warp's share of D goes in chunks, each a row of operator tiles. `warps` and `chunks` are `[row, column]`.
 pub(crate) struct EpiloguePlan {
@@ -39,7 +44,9 @@ pub(crate) enum InputPlan {
 
 /// A chunk of a matrix, staged in shared memory.
 pub(crate) struct PassagePlan {
+    /// The plain order whose neighbouring elements are neighbours in the matrix too. The maps are in its places.
     pub(crate) order: Order,
+    /// It gives a whole byte to an element that is smaller.
     pub(crate) staging: SharedTilePlan,
     /// Where the fragment iterator's values belong.
     pub(crate) scatter: ThreadMapPlan,
@@ -47,6 +54,8 @@ pub(crate) struct PassagePlan {
     pub(crate) gather: ThreadMapPlan,
     /// The same an element at a time, for lines that are not aligned.
     pub(crate) singles: ThreadMapPlan,
+    /// Where the accesses of `gather` and of `singles` lie in the matrix.
+    pub(crate) iterators: [TileIteratorPlan; 2],
 }
 
 /// A warp's stretch of a vector, widened, in shared memory.
@@ -143,6 +152,16 @@ impl EpiloguePlan {
 }
 
 impl PassagePlan {
+    /// A chunk's sides are powers of two, and it must hold whole groups or lie within one.
+    pub(crate) fn check_order(order: Order) -> Result<(), String> {
+        let interleave = order.interleave;
+        if interleave == 1 || INTERLEAVES.contains(&interleave) && interleave.is_power_of_two() {
+            return Ok(());
+        }
+        let (least, most) = INTERLEAVES.into_inner();
+        Err(format!("be interleaved by {interleave}; use a power of two from {least} to {most}"))
+    }
+
     pub(crate) fn maps(&self) -> [ThreadMapPlan; 3] {
         [self.scatter, self.gather, self.singles]
     }
@@ -177,15 +196,31 @@ impl Chunk {
         })
     }
 
-    fn passage(&self, element: ElementType, order: Order) -> Result<PassagePlan, Violation> {
-        let lines = order.orient(self.shape);
-        let run = widest_access(element).min(self.values.count());
+    fn passage(&self, element: ElementType, stored: Order) -> Result<PassagePlan, Violation> {
+        let is_plain = stored.interleave == 1;
+        let order = if (stored.major == Major::Row) == is_plain { Order::ROW_MAJOR } else { Order::COLUMN_MAJOR };
+        let shape @ [length, lines] = order.orient(self.shape);
+        // In the order of memory the chunk is panels, each of the part that every line has in one group.
+        let panel = if is_plain { length } else { length.min(stored.interleave) };
+        let in_order =
+            |to_line, to_panel| Places::new(&[(panel, [1, 0]), (lines, to_line), (length / panel, to_panel)]);
+        let in_staging = in_order([0, 1], [panel, 0])?;
+        let in_matrix = if is_plain { in_staging } else { in_order([stored.interleave, 0], [0, 1])? };
+        let maps = |run: usize| -> Result<_, Violation> {
+            let firsts = Layout::new(&[(WARP, run), (self.values.count() / run, WARP * run)])?;
+            let map = MapPlan::of(ThreadMapPlan::picked(stored.lines(self.shape), &in_matrix, &firsts, run)?);
+            Ok((ThreadMapPlan::picked(shape, &in_staging, &firsts, run)?, TileIteratorPlan::new(map, element, stored)))
+        };
+        let (gather, vectors) = maps(widest_access(element).min(self.values.count()).min(panel))?;
+        let (singles, elements) = maps(1)?;
+        let staged = if element.bits() < 8 { ElementType::I8 } else { element };
         Ok(PassagePlan {
             order,
-            staging: SharedTilePlan::lines(element, lines, lines[0])?,
-            scatter: self.scatter(element, order)?,
-            gather: ThreadMapPlan::panelled(lines, lines[0].min(WARP * run), WARP, run)?,
-            singles: ThreadMapPlan::panelled(lines, lines[0].min(WARP), WARP, 1)?,
+            staging: SharedTilePlan::in_panels(staged, shape, panel)?,
+            scatter: self.scatter(staged, order)?,
+            gather,
+            singles,
+            iterators: [vectors, elements],
         })
     }
 
