@@ -4,14 +4,14 @@ use tile_core::__private::{Format, Instruction, Operator, Scheme, Tiling};
 use tile_core::{ElementType, Violation};
 
 use super::{Fault, Proof, Prover};
-use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, METHODS, OperandPlan};
+use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, METHODS, OperandPlan, PassagePlan};
 use crate::plan::pack::MAX_INTERLEAVE;
 use crate::report::listed;
 
 /// The faults that need no planning to find. Without any, how A and B are multiplied.
 pub(crate) fn request(request: &GemmRequest) -> Result<Scheme, Vec<Fault>> {
     let mut faults = factors(request);
-    faults.extend(output(request));
+    faults.extend(PassagePlan::check_order(request.d.1).err().map(|why| cannot("d", &why)));
     faults.extend(request.stages.and_then(|stages| Tiling::check_stages(stages).err()).map(Fault::from));
     faults.extend(request.epilogue.check_output().err().map(|message| Fault::new("d", message)));
     let element = request.a.0;
@@ -41,18 +41,6 @@ fn elements_where(allows: impl Fn(ElementType) -> bool) -> String {
 
 fn cannot(field: &str, why: &str) -> Fault {
     Fault::new(field, format!("`{field}` of a Gemm cannot {why}"))
-}
-
-fn output(request: &GemmRequest) -> Vec<Fault> {
-    let ((element, order), mut faults) = (request.d, Vec::new());
-    let is_output = |element: ElementType| element.bits() >= 8;
-    if !is_output(element) {
-        faults.push(cannot("d", &format!("hold {element}; use {}", elements_where(is_output))));
-    }
-    if order.interleave != 1 {
-        faults.push(cannot("d", "be interleaved; use `RowMajor` or `ColumnMajor`"));
-    }
-    faults
 }
 
 fn factors(request: &GemmRequest) -> Vec<Fault> {

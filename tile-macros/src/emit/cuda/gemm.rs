@@ -101,7 +101,7 @@ fn totals(out: &mut Writer, tiling: &Tiling) {
 
 fn multistage(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/multistage.cuh");
-    let [input, output] = [candidate.a.shared, candidate.epilogue.output.staging].map(|tile| out.element(tile.element));
+    let [input, output] = [candidate.a.shared.element, candidate.epilogue.output.element()].map(|ty| out.element(ty));
     let operator = candidate.tiling().operator;
     let part = out.element(candidate.a.shared.element.complex_part().unwrap_or(candidate.a.shared.element));
     out.line(format_args!("using Part = {part};"));
@@ -119,7 +119,7 @@ fn multistage(out: &mut Writer, candidate: &Candidate) {
 
 fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/warp_specialised.cuh");
-    let (tiling, output) = (candidate.tiling(), out.element(candidate.epilogue.output.staging.element));
+    let (tiling, output) = (candidate.tiling(), out.element(candidate.epilogue.output.element()));
     let (consumer, producer) = tiling.granted_registers();
     out.constant("BARRIERS_AT", candidate.budget.barriers_at);
     out.constant("CONSUMER_REGISTERS", consumer);

@@ -162,6 +162,11 @@ impl PassagePlan {
         Err(format!("be interleaved by {interleave}; use a power of two from {least} to {most}"))
     }
 
+    /// What the matrix holds.
+    pub(crate) fn element(&self) -> ElementType {
+        self.iterators[0].element
+    }
+
     pub(crate) fn maps(&self) -> [ThreadMapPlan; 3] {
         [self.scatter, self.gather, self.singles]
     }

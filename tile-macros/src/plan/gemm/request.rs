@@ -134,8 +134,7 @@ fn conjugated(value: Reader) -> Outcome<[bool; 2]> {
     Ok(counts.map(|count| count == 1))
 }
 
-/// The sum and the output of the epilogue. `f32` stands in for an element that the checks will refuse.
+/// The sum and the output of the epilogue. `f32` stands in for the sum of a factor that the checks will refuse.
 fn epilogue_types(input: ElementType, output: ElementType) -> [ElementType; 2] {
-    let sum = Scheme::new(input, None).map_or(ElementType::F32, Scheme::sum);
-    [sum, if output.bits() >= 8 { output } else { ElementType::F32 }]
+    [Scheme::new(input, None).map_or(ElementType::F32, Scheme::sum), output]
 }
