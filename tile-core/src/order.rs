@@ -29,6 +29,11 @@ impl Order {
     /// Plain columns.
     pub const COLUMN_MAJOR: Self = Self { major: Major::Column, interleave: 1 };
 
+    /// The order in which the same memory holds the transpose.
+    pub const fn transposed(self) -> Self {
+        Self { major: if matches!(self.major, Major::Row) { Major::Column } else { Major::Row }, ..self }
+    }
+
     /// `[row, column]` as `[along the lines, across them]`, and the reverse.
     pub const fn orient(self, [row, column]: [usize; 2]) -> [usize; 2] {
         match self.major {

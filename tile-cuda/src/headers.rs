@@ -26,6 +26,7 @@ headers! {
     "gemm/tile_grid.cuh",
     "gemm/totals.cuh",
     "gemm/warp_specialised.cuh",
+    "gemm/weights.cuh",
     "gemm/whole_complex.cuh",
     "inputs.cuh",
     "kernel.cuh",

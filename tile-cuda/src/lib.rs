@@ -55,8 +55,8 @@ pub mod __private {
     pub use crate::copy::{CopyKernel, LoadedCopy};
     pub use crate::custom::{CustomSpec, Slot, View, load_custom, scalar_slot};
     pub use crate::explanation::{Explained, KernelTable};
+    pub use crate::gemm::{BoxShape, GemmFactor, PackKernel, Preparation};
     pub use crate::gemm::{GemmCandidate, GemmInput, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate};
-    pub use crate::gemm::{GemmFactor, PackKernel, Preparation};
     pub use crate::headers::HEADERS;
     pub use crate::kernel::Declared;
     pub use crate::memory::Operand as LaunchOperand;

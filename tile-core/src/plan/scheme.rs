@@ -58,6 +58,8 @@ pub struct Scheme {
     pub is_split: bool,
     /// Whether each row of A and each column of B is packed scaled by a power of two.
     pub is_scaled: bool,
+    /// Whether A is packed 4-bit weights, which become `element`s in registers.
+    pub has_weights: bool,
     /// How complex elements are multiplied.
     pub products: Products,
 }
@@ -100,7 +102,8 @@ impl Scheme {
             _ => Summation::Whole,
         };
         let products = if is_complex { complex } else { Products::Real };
-        Some(Self { element, format, partner: (element, format), summation, is_split, is_scaled, products })
+        let partner = (element, format);
+        Some(Self { element, format, partner, summation, is_split, is_scaled, has_weights: false, products })
     }
 
     /// The same with `element` for B, if an operator multiplies the two.

@@ -63,8 +63,12 @@ impl SharedTilePlan {
 
     /// Unswizzled panels, as wide as a box of the TMA can be.
     pub const fn in_plain_boxes(element: ElementType, shape: [usize; 2]) -> Result<Self, Violation> {
-        let widest = 1 << shape[0].trailing_zeros();
-        Self::in_panels(element, shape, if widest < MAX_BOX_SIDE { widest } else { MAX_BOX_SIDE })
+        Self::in_panels(element, shape, Self::plain_box_width(shape[0]))
+    }
+
+    pub(super) const fn plain_box_width(length: usize) -> usize {
+        let widest = 1 << length.trailing_zeros();
+        if widest < MAX_BOX_SIDE { widest } else { MAX_BOX_SIDE }
     }
 
     /// Unswizzled panels of `panel` elements by all the lines, one after another.

@@ -1,14 +1,15 @@
 //! What the TMA and `wgmma` are told about a shared tile. Both compute addresses themselves, by fixed layouts, so each
 //! plan is read off the tile and then proven to give the tile's own offsets.
 
-use super::shared_tile::hardware_swizzle;
+use super::shared_tile::{MAX_BOX_SIDE, hardware_swizzle};
 use super::{Places, SharedTilePlan};
 use crate::violation::{attempt, each, require};
 use crate::{Layout, Violation};
 
 /// The lines in one repeat of a hardware swizzle.
 const ATOM_LINES: usize = 8;
-const MAX_BOX_SIDE: usize = 256;
+/// What a box in shared memory is aligned to, if it has no swizzle to be in phase with.
+const BOX_ALIGNMENT_BYTES: usize = 128;
 const FIELD: &str = "threadblock_shape";
 
 /// The boxes in which the TMA fills a shared tile.
@@ -38,15 +39,23 @@ impl BoxPlan {
         Err(Violation::new("cluster_shape", message, &[sharers, length, lines]))
     }
 
+    /// A box for each panel of a tile that has no swizzle.
+    pub const fn plain(tile: &SharedTilePlan) -> Result<Self, Violation> {
+        let [length, lines] = tile.shape();
+        let panel = if lines > 1 { tile.unswizzled([0, 1]) } else { SharedTilePlan::plain_box_width(length) };
+        let origins = attempt!(Places::new(&[(length / panel, [panel, 0])]));
+        Ok(Self { extent: [panel, lines], origins, swizzle_bytes: 16 })
+    }
+
     /// Proves that the boxes fill the tile exactly once, and put each element where the tile's layout has it.
     pub const fn check(&self, tile: &SharedTilePlan) -> Result<(), Violation> {
         let [width, height] = self.extent;
         attempt!(self.origins.check_covers(self.extent, tile.shape(), FIELD));
         require!(height <= MAX_BOX_SIDE, FIELD, "a TMA box has {} lines, but at most {}", height, MAX_BOX_SIDE);
         attempt!(check_mode(tile, self.swizzle_bytes, "a TMA box"));
-        let line_bytes = width * tile.element.bits() / 8;
+        let (line_bytes, is_plain) = (width * tile.element.bits() / 8, self.swizzle_bytes == 16);
         require!(
-            line_bytes == self.swizzle_bytes,
+            line_bytes == self.swizzle_bytes || is_plain && line_bytes.is_multiple_of(16) && width <= MAX_BOX_SIDE,
             FIELD,
             "a TMA box has lines of {} bytes, but its swizzle mode is for {}",
             line_bytes,
@@ -56,7 +65,8 @@ impl BoxPlan {
         each!(index in 0, self.origins.count() => {
             let origin = self.origins.at(index);
             let start = tile.unswizzled(origin);
-            let in_phase = start.is_multiple_of(width * ATOM_LINES);
+            let period_bytes = if is_plain { BOX_ALIGNMENT_BYTES } else { line_bytes * ATOM_LINES };
+            let in_phase = (start * tile.element.bits()).is_multiple_of(8 * period_bytes);
             require!(in_phase, FIELD, "TMA box {} starts at element {}, out of phase with its swizzle", index, start);
             attempt!(check_agrees(tile, origin, &dense, "a TMA box"));
         });

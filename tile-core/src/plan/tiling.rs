@@ -1,6 +1,6 @@
 //! How a product is cut up among blocks, warps and instructions, and whether that fits a GPU.
 
-use super::{FragmentPlan, Places, Products, Scheme, Summation};
+use super::{FragmentPlan, Places, Products, Scheme, Summation, WeightOrder};
 use crate::architecture::Capabilities;
 use crate::operator::{Instruction, Operand, Operator};
 use crate::violation::{attempt, proven, require};
@@ -36,6 +36,8 @@ pub struct Tiling {
     pub cluster: [usize; 2],
     /// The tiles of A and B that shared memory holds at once.
     pub stages: usize,
+    /// The blocks among which a multiprocessor's registers are divided.
+    pub resident: usize,
 }
 
 impl Tiling {
@@ -193,7 +195,7 @@ impl Tiling {
             self.warp[2],
             depth
         );
-        Ok(())
+        if self.scheme.has_weights { WeightOrder::check_depths(self.threadblock[2], self.warp[2]) } else { Ok(()) }
     }
 
     /// The registers that a multiplying thread needs. `mma.sync` also holds the fragments of two steps.
@@ -204,13 +206,15 @@ impl Tiling {
         let fragments = if self.is_warp_specialised() { 0 } else { 2 * parts * fragments };
         let totals = if self.interval().is_some() { self.total_registers() } else { 0 };
         let turn = if self.turn().is_some() { operator.registers(Operand::C) } else { 0 };
-        self.accumulator_registers() + totals + turn + fragments + BOOKKEEPING_REGISTERS
+        let weights = if self.scheme.has_weights { m * WeightOrder::registers(operator.instruction()) } else { 0 };
+        self.accumulator_registers() + totals + turn + fragments + weights + BOOKKEEPING_REGISTERS
     }
 
     /// The registers of a multiplying thread and, if it gives some of its own up for them, of a loading one.
     pub const fn granted_registers(&self) -> (usize, Option<usize>) {
         // Warps are dealt to four schedulers, each with a quarter of the registers.
-        let even = Capabilities::REGISTERS / self.threads().next_multiple_of(128) / REGISTER_GRAIN * REGISTER_GRAIN;
+        let threads = self.resident * self.threads().next_multiple_of(128);
+        let even = Capabilities::REGISTERS / threads / REGISTER_GRAIN * REGISTER_GRAIN;
         if even >= Capabilities::THREAD_REGISTERS {
             return (Capabilities::THREAD_REGISTERS, None);
         }
@@ -304,7 +308,10 @@ impl Tiling {
     pub const fn stage_parts(&self) -> [usize; 2] {
         const SWIZZLE_PERIOD_BYTES: usize = 1024;
         let ([m, n, k], bits) = (self.threadblock, self.scheme.stored().bits());
-        let a = (m * k * bits / 8).next_multiple_of(SWIZZLE_PERIOD_BYTES);
+        let [words, scales] = WeightOrder::shapes([m, k]);
+        let a_bits =
+            if self.scheme.has_weights { 32 * (words[0] * words[1] + scales[0] * scales[1]) } else { m * k * bits };
+        let a = (a_bits / 8).next_multiple_of(SWIZZLE_PERIOD_BYTES);
         [a, a + (n * k * bits / 8).next_multiple_of(SWIZZLE_PERIOD_BYTES)]
     }
 

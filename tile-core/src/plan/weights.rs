@@ -4,7 +4,7 @@
 //! nothing moves between lanes.
 
 use super::{Places, SharedTilePlan, ThreadMapPlan, Tiling};
-use crate::operator::{Format, Operand, Operator};
+use crate::operator::{Format, Instruction, Operand, Operator};
 use crate::violation::{attempt, each, proven, require};
 use crate::{ElementType, Layout, Violation, bf16, f16};
 
@@ -62,6 +62,38 @@ impl WeightOrder {
             [blocks * Self::WORDS, depth.div_ceil(Self::EXTENT[1])],
             [blocks * Self::SCALES.size(), depth.div_ceil(Self::LEAST_GROUP)],
         ]
+    }
+
+    /// A thread's registers for each operator along m: the block in use and, since `wgmma` reads them until it is
+    /// done, that block's fragments and the next block.
+    pub const fn registers(instruction: Instruction) -> usize {
+        let block = Self::STEPS + 2 * Self::EXTENT[1] / Self::LEAST_GROUP;
+        match instruction {
+            Instruction::Mma => block,
+            Instruction::Wgmma => 2 * block + Self::STEPS * OPERATOR.registers(Operand::A),
+        }
+    }
+
+    /// Proves that a stage has whole groups or lies within one, and that a warp takes whole blocks of it.
+    pub const fn check_depths(stage: usize, warp: usize) -> Result<(), Violation> {
+        let block = Self::EXTENT[1];
+        require!(
+            stage.is_power_of_two() && stage >= block,
+            "threadblock_shape",
+            "threadblock_shape k = {} would cut the blocks or the groups of packed weights; use {}, {} or {}",
+            stage,
+            block,
+            2 * block,
+            4 * block
+        );
+        require!(
+            warp >= block,
+            "warp_shape",
+            "a warp's k = {} would cut the blocks of packed weights; use {} or more",
+            warp,
+            block
+        );
+        Ok(())
     }
 
     /// Proves that a block holds each weight once, and that a register's weights lie as the kernels take them.

@@ -89,6 +89,16 @@ impl Inputs {
         Ok(Self { slots })
     }
 
+    /// The same `inputs` for the transposed product.
+    pub(super) fn transposed(mut self, inputs: &[GemmInput<'_>]) -> Self {
+        for (slot, input) in self.slots.iter_mut().zip(inputs) {
+            if !matches!(input.source, Source::Scalar(_)) {
+                *slot = slot.transposed();
+            }
+        }
+        self
+    }
+
     /// Adds the `len` exponents at `data`, of the rows (axis 0) or the columns (axis 1).
     pub(super) fn set_exponents(&mut self, axis: usize, (data, len): (u64, usize), d: RawMatrix) -> Result<()> {
         self.slots[MOST_INPUTS + axis] = vector_slot("scratch", axis, data, len, d)?;

@@ -2,7 +2,6 @@
 
 mod choice;
 mod entries;
-#[allow(dead_code)]
 mod gather;
 mod inputs;
 mod packed;
@@ -12,12 +11,14 @@ mod problem;
 mod repack;
 mod route;
 mod tuning;
+mod weights;
 
 use std::sync::Arc;
 use std::thread;
 
-use tile_core::__private::Scheme;
+use tile_core::__private::{Order, Scheme};
 
+use self::gather::Gatherer;
 pub use self::inputs::GemmInput;
 use self::inputs::Operands;
 use self::packed::Packer;
@@ -46,6 +47,8 @@ pub enum Preparation {
     None,
     /// Where it pays, the copy that aligns a factor: its source and its kernel.
     Repack(&'static str, CopyKernel),
+    /// The copy of activations of this order, for packed weights.
+    Gather(Order),
     /// The kernels that pack A and B, as far as each needs one.
     Pack(Scheme, [Option<PackKernel>; 2]),
 }
@@ -71,8 +74,17 @@ pub enum Loads {
     Elements,
     /// In aligned vectors.
     Vectors,
-    /// Through the TMA, in boxes of A and of B of these extents.
-    Boxes([[usize; 2]; 2]),
+    /// Through the TMA, in these boxes: of A, of its scales if it has any, and of B.
+    Boxes(&'static [BoxShape]),
+}
+
+/// A box of the TMA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BoxShape {
+    /// As `[contiguous, strided]`.
+    pub extent: [usize; 2],
+    /// 16 for none.
+    pub swizzle_bytes: usize,
 }
 
 /// The candidates of a `Gemm` on one device.
@@ -83,6 +95,7 @@ pub struct LoadedGemm {
     routes: Vec<Route>,
     repacker: Option<Arc<Repacker>>,
     packer: Option<Arc<Packer>>,
+    gatherer: Option<Arc<Gatherer>>,
     /// Whether the first route is taken whenever it suits.
     prefers_first: bool,
     /// The latest first.
@@ -95,17 +108,21 @@ impl LoadedGemm {
     /// Loads the candidates that were planned for the device.
     pub fn new<S: GemmSpec>(device: &Device) -> Result<Self> {
         let prepare = || -> Result<_> {
-            Ok(match S::PREPARATION {
-                Preparation::None => (None, None),
-                Preparation::Repack(text, kernel) => (Some(Repacker::new(device, S::NAME, (text, kernel))?), None),
-                Preparation::Pack(scheme, kernels) => (None, Some(Packer::new(device, S::NAME, scheme, kernels)?)),
-            })
+            let (mut repacker, mut packer, mut gatherer) = (None, None, None);
+            match S::PREPARATION {
+                Preparation::None => {}
+                Preparation::Repack(text, kernel) => repacker = Some(Repacker::new(device, S::NAME, (text, kernel))?),
+                Preparation::Gather(order) => gatherer = Some(Gatherer::new(device, S::NAME, order)?),
+                Preparation::Pack(scheme, kernels) => packer = Some(Packer::new(device, S::NAME, scheme, kernels)?),
+            }
+            Ok((repacker.map(Arc::new), packer.map(Arc::new), gatherer.map(Arc::new)))
         };
         thread::scope(|scope| {
             let preparing = scope.spawn(prepare);
             let loaded = Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)?;
-            let (repacker, packer) = preparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok(Self { repacker: repacker.map(Arc::new), packer: packer.map(Arc::new), ..loaded })
+            let (repacker, packer, gatherer) =
+                preparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(Self { repacker, packer, gatherer, ..loaded })
         })
     }
 
@@ -143,6 +160,7 @@ impl LoadedGemm {
             routes,
             repacker: None,
             packer: None,
+            gatherer: None,
             prefers_first: false,
             tuned: Vec::new(),
             trial: None,

@@ -1,14 +1,15 @@
 //! What each schedule is launched with.
 
 use bytemuck::{Pod, Zeroable};
+use tile_core::__private::Order;
 
 use super::inputs::Inputs;
-use super::problem::Problem;
-use super::{Loads, Route};
+use super::problem::{Problem, Weights, bytes_of};
+use super::{BoxShape, Loads, Route};
 use crate::function::Launch;
 use crate::memory::{Operand, RawMatrix};
 use crate::tensor_map::{TensorMap, TensorMapSpec};
-use crate::{Device, Result};
+use crate::{Device, ElementType, Result};
 
 /// The twin of `tile::detail::TileGrid`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -49,6 +50,15 @@ struct WarpSpecialised {
     padding: [u64; 10],
 }
 
+/// The twins of `tile::detail::WithScales`, for the two schedules.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct MultistageWithScales(Multistage, RawMatrix, u32, u32);
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct WarpSpecialisedWithScales(WarpSpecialised, TensorMap, u32, [u32; 31]);
+
 /// Calls `enqueue` with the launch of a route that suits the problem.
 pub(super) fn with_launch(
     device: &Device,
@@ -64,14 +74,29 @@ pub(super) fn with_launch(
         enqueue(&Launch { blocks, threads, cluster, overlap_previous: true, parameters, operands })
     };
     let Loads::Boxes(boxes) = route.candidate.loads else {
-        return launch([grid.count, 1, 1], bytemuck::bytes_of(&Multistage { factors, outcome }));
+        let blocks = [grid.count, 1, 1];
+        let Some(Weights { words, scales, group_shift }) = problem.weights else {
+            return launch(blocks, bytemuck::bytes_of(&Multistage { factors, outcome }));
+        };
+        let parameters = Multistage { factors: [words, factors[1]], outcome };
+        return launch(blocks, bytemuck::bytes_of(&MultistageWithScales(parameters, scales, group_shift, 0)));
     };
-    let map = |factor: usize| device.encode_tensor_map(&tensor(problem, factor, boxes[factor]));
-    let batched = factors.map(|matrix| u32::from(matrix.batch_stride != 0));
-    let parameters = WarpSpecialised { factors: [map(0)?, map(1)?], batched, outcome, padding: [0; 10] };
+    let of_factor = |factor: usize, shape| {
+        let ((matrix, order), rounds_to_tf32) = (problem.factors[factor], problem.rounds[factor]);
+        device.encode_tensor_map(&TensorMapSpec { rounds_to_tf32, ..tensor(problem.input, matrix, order, shape) })
+    };
+    let of_words = |matrix, shape| device.encode_tensor_map(&tensor(ElementType::U32, matrix, Order::ROW_MAJOR, shape));
+    let a = problem.weights.map_or_else(|| of_factor(0, boxes[0]), |weights| of_words(weights.words, boxes[0]))?;
+    let (b, batched) =
+        (of_factor(1, boxes[boxes.len() - 1])?, factors.map(|matrix| u32::from(matrix.batch_stride != 0)));
+    let parameters = WarpSpecialised { factors: [a, b], batched, outcome, padding: [0; 10] };
     // A cluster that splits K takes one tile; any other stays for more.
-    let clusters = if route.splits > 1 { grid.count } else { grid.count.min(route.resident as u32) };
-    launch([cluster, clusters, 1], bytemuck::bytes_of(&parameters))
+    let blocks = [cluster, if route.splits > 1 { grid.count } else { grid.count.min(route.resident as u32) }, 1];
+    let Some(Weights { scales, group_shift, .. }) = problem.weights else {
+        return launch(blocks, bytemuck::bytes_of(&parameters));
+    };
+    let scales = of_words(scales, boxes[1])?;
+    launch(blocks, bytemuck::bytes_of(&WarpSpecialisedWithScales(parameters, scales, group_shift, [0; 31])))
 }
 
 fn tile_grid(route: &Route, problem: &Problem) -> TileGrid {
@@ -85,24 +110,23 @@ fn tile_grid(route: &Route, problem: &Problem) -> TileGrid {
     TileGrid { count, rows, columns, band, depth, block_depth }
 }
 
-fn tensor(problem: &Problem, factor: usize, [width, height]: [usize; 2]) -> TensorMapSpec {
-    let (matrix, order) = problem.factors[factor];
-    let (element_bits, stride) = (problem.input.bits().max(8), problem.bytes(matrix.stride));
-    let [length, lines] = order.lines([matrix.rows as usize, matrix.columns as usize]);
+fn tensor(element: ElementType, matrix: RawMatrix, order: Order, shape: BoxShape) -> TensorMapSpec {
+    let (element_bits, stride) = (element.bits().max(8), bytes_of(element, matrix.stride));
+    let ([length, lines], [width, height]) =
+        (order.lines([matrix.rows as usize, matrix.columns as usize]), shape.extent);
     // To the TMA, elements smaller than a byte are bytes.
-    let [length, width] = [length, width].map(|elements| elements * problem.input.bits() / element_bits);
-    let line_bytes = (width * element_bits / 8) as u32;
+    let [length, width] = [length, width].map(|elements| elements * element.bits() / element_bits);
     let (batches, batch_stride) = match matrix.batch_stride {
         0 => (1, stride),
-        elements => (matrix.batches as u64, problem.bytes(elements)),
+        elements => (matrix.batches as u64, bytes_of(element, elements)),
     };
     TensorMapSpec {
         address: matrix.data,
         element_bits,
-        rounds_to_tf32: problem.rounds[factor],
+        rounds_to_tf32: false,
         extent: [length as u64, lines as u64, batches],
         stride_bytes: [stride, batch_stride],
         box_extent: [width as u32, height as u32, 1],
-        swizzle_bytes: if line_bytes > 16 { line_bytes } else { 0 },
+        swizzle_bytes: if shape.swizzle_bytes > 16 { shape.swizzle_bytes as u32 } else { 0 },
     }
 }

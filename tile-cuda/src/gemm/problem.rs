@@ -24,8 +24,18 @@ pub(super) struct Problem {
     pub(super) factors: [(RawMatrix, Order); 2],
     /// Whether the TMA must round each factor to TF32.
     pub(super) rounds: [bool; 2],
+    /// If present, they are what the kernel reads for A, which only has their extent.
+    pub(super) weights: Option<Weights>,
     pub(super) d: RawMatrix,
     pub(super) inputs: Inputs,
+}
+
+/// Packed weights, as two row-major matrices of u32.
+#[derive(Clone, Copy)]
+pub(super) struct Weights {
+    pub(super) words: RawMatrix,
+    pub(super) scales: RawMatrix,
+    pub(super) group_shift: u32,
 }
 
 impl Problem {
@@ -47,7 +57,7 @@ impl Problem {
         }
         expect_batches("a", a, d)?;
         expect_batches("b", b, d)?;
-        Ok(Self { input, factors, rounds: [false; 2], d, inputs: Inputs::new(inputs, d)? })
+        Ok(Self { input, factors, rounds: [false; 2], weights: None, d, inputs: Inputs::new(inputs, d)? })
     }
 
     /// M, N and K of the factors.
@@ -76,7 +86,7 @@ impl Problem {
 
     /// The whole bytes in so many elements of a factor.
     pub(super) fn bytes(&self, elements: i64) -> u64 {
-        (elements as u128 * self.input.bits() as u128 / 8).try_into().unwrap_or(u64::MAX)
+        bytes_of(self.input, elements)
     }
 
     pub(super) fn is_aligned(&self, factor: &RawMatrix) -> bool {
@@ -95,7 +105,11 @@ impl Problem {
         };
         let leaves_none_idle = (route.splits - 1) * stages.div_ceil(route.splits) < stages;
         let can_split = route.splits == 1 || tiles <= MAX_SPLIT_TILES && leaves_none_idle;
-        tiles <= MAX_COUNT && stages <= MAX_COUNT && can_split && self.factors.iter().all(can_load)
+        let reaches_words = match (self.weights, route.candidate.loads) {
+            (Some(weights), Loads::Boxes(_)) => weights.words.columns <= MAX_TMA_EXTENT,
+            _ => true,
+        };
+        tiles <= MAX_COUNT && stages <= MAX_COUNT && can_split && reaches_words && self.factors.iter().all(can_load)
     }
 
     fn is_tensor(&self, factor: &RawMatrix) -> bool {
@@ -103,6 +117,11 @@ impl Problem {
             && (1..=MAX_TMA_STRIDE_BYTES).contains(&self.bytes(factor.stride))
             && self.bytes(factor.batch_stride) <= MAX_TMA_STRIDE_BYTES
     }
+}
+
+/// The whole bytes in so many elements.
+pub(super) fn bytes_of(element: ElementType, count: i64) -> u64 {
+    (count as u128 * element.bits() as u128 / 8).try_into().unwrap_or(u64::MAX)
 }
 
 /// An argument has the output's batches, or one that they all share.

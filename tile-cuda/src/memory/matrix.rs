@@ -41,6 +41,13 @@ unsafe impl Zeroable for RawMatrix {}
 // SAFETY: as above.
 unsafe impl Pod for RawMatrix {}
 
+impl RawMatrix {
+    /// The same memory as the transpose, whose order is the other way round.
+    pub(crate) fn transposed(self) -> Self {
+        Self { rows: self.columns, columns: self.rows, ..self }
+    }
+}
+
 /// A stride that is a multiple of this many elements is aligned for any access, even if they are single bits.
 const ALIGNED_STRIDE: usize = 128;
 

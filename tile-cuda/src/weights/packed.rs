@@ -58,7 +58,6 @@ impl<Q, T> PackedWeights<Q, T> {
     }
 }
 
-#[allow(dead_code)]
 impl<Q, T> PackedWeights<Q, T> {
     /// The K that a kernel sees, which is `rows` unless there are `sources`.
     pub(crate) fn depth(&self) -> usize {

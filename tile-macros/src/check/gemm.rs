@@ -4,7 +4,7 @@ use tile_core::__private::{Format, Instruction, Operator, Scheme, Tiling};
 use tile_core::{ElementType, Violation};
 
 use super::{Fault, Proof, Prover};
-use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest, METHODS, OperandPlan, PassagePlan};
+use crate::plan::gemm::{Candidate, Feed, Fill, GemmPlan, GemmRequest, METHODS, OperandPlan, PassagePlan};
 use crate::plan::pack::MAX_INTERLEAVE;
 use crate::report::listed;
 
@@ -19,7 +19,7 @@ pub(crate) fn request(request: &GemmRequest) -> Result<Scheme, Vec<Fault>> {
         faults.extend(is_factor(element).then(|| Fault::new("method", no_such_method(element))));
         return Err(faults);
     };
-    let scheme = scheme.with_b(request.b.0).unwrap_or(scheme);
+    let scheme = Scheme { has_weights: request.has_weights, ..scheme.with_b(request.b.0).unwrap_or(scheme) };
     let scheme = if request.keeps_four_bits() { scheme.unwidened() } else { scheme };
     faults.extend(given_shapes(request, scheme.format).into_iter().map(Fault::from));
     if request.cluster_shape.is_some_and(|shape| shape != [1, 1]) && scheme.format.deepest(Instruction::Wgmma).is_none()
@@ -45,6 +45,10 @@ fn cannot(field: &str, why: &str) -> Fault {
 
 fn factors(request: &GemmRequest) -> Vec<Fault> {
     let ((a, b), mut faults) = ((request.a.0, request.b.0), Vec::new());
+    if request.has_weights && a != b {
+        let message = format!("`b` stands for weights of {b}, but `a` holds {a}; give both `f16`, or both `bf16`");
+        return vec![Fault::new("b", message)];
+    }
     if let Some(scheme) = Scheme::new(a, None).filter(|scheme| is_factor(b) && scheme.with_b(b).is_none()) {
         let way_out = match scheme.is_narrow() {
             true => format!("for `b` use {}", elements_where(|other| scheme.with_b(other).is_some())),
@@ -147,6 +151,13 @@ fn operand(OperandPlan { shared, feed, .. }: &OperandPlan, prover: &mut Prover) 
             prover.prove(Proof::Inside, shared.check_access(operands))?;
             prover.prove(Proof::Descriptors, descriptor.check(shared, &operands.accesses.then(&operands.threads)?))
         }
+        Feed::Weights(weights) => weights.tiles().try_for_each(|(tile, fill)| {
+            match fill {
+                Fill::Threads(copy) => prover.whole_access(&tile.shared, copy)?,
+                Fill::Boxes(boxes) => prover.prove(Proof::Boxes, boxes.check(&tile.shared))?,
+            }
+            prover.access(&tile.shared, &tile.fetch)
+        }),
     }
 }
 

@@ -12,6 +12,8 @@ pub(crate) enum Preparation {
     None,
     /// The copy that aligns a factor, where that pays.
     Repack(ConvertPlan),
+    /// The copy that aligns activations of this order, or puts their columns in the order of packed weights.
+    Gather(Order),
     /// For A and for B, the kernel that packs it, if it needs one, and whether that conjugates.
     Pack(Scheme, [Option<(PackPlan, bool)>; 2]),
 }
@@ -24,6 +26,9 @@ impl Preparation {
         planar: [bool; 2],
         conjugate: [bool; 2],
     ) -> Result<Self, Violation> {
+        if scheme.has_weights {
+            return Ok(Self::Gather(orders[0]));
+        }
         let [a, b] = [0, 1].map(|factor| {
             // The candidates conjugate what is only interleaved.
             let conjugates = conjugate[factor] && scheme.is_packed();

@@ -4,15 +4,16 @@
 
 #include "tile/gemm/epilogue.cuh"
 #include "tile/gemm/partial_sums.cuh"
+#include "tile/gemm/weights.cuh"
 #include "tile/gemm/whole_complex.cuh"
 #include "tile/real_products.cuh"
 
 namespace tile::detail {
 
-template <class Input, class Output>
+template <class A, class B, class Output>
 struct MultistageParameters {
-    Matrix<const Input> a;
-    Matrix<const Input> b;
+    Matrix<const A> a;
+    Matrix<const B> b;
     Outcome<Output> outcome;
 };
 
@@ -44,7 +45,8 @@ struct Copier {
 
     TILE_DEVICE void end_stage() {
         commit_copies();
-        a.advance(0, Plan::TILE_K);
+        // The lines of packed weights follow one another along K.
+        a.advance(Plan::HAS_WEIGHTS ? Plan::LoadA::ROWS : 0, Plan::HAS_WEIGHTS ? 0 : Plan::TILE_K);
         b.advance(Plan::TILE_K, 0);
         stage_at = next_stage<Plan>(stage_at);
     }
@@ -84,18 +86,49 @@ struct Copier {
     }
 };
 
+// The same with the scales of packed weights. Each stage gets the lines from that of its first group on.
+template <class Plan>
+struct CopierWithScales : Copier<Plan> {
+    typename Plan::LoadScales scales;
+    u32 group_shift;
+    u64 k = 0;
+
+    TILE_DEVICE void end_stage() {
+        this->copy_bounded(scales, typename Plan::SharedScales(shared_memory() + this->stage_at + Plan::SharedA::BYTES));
+        scales.advance(((k + Plan::TILE_K) >> group_shift) - (k >> group_shift), 0);
+        k += Plan::TILE_K;
+        Copier<Plan>::end_stage();
+    }
+};
+
+// The copier of the tile at (row, column), and whether that lies wholly inside its matrices.
+template <class Plan>
+TILE_DEVICE auto copier_of(const typename Plan::Parameters& parameters, u32 batch, i64 row, i64 column, bool& is_whole) {
+    const typename Plan::LoadB b(parameters.b.batch(batch), threadIdx.x, 0, column);
+    is_whole = Plan::ALIGNED && column + Plan::TILE_N <= parameters.b.columns;
+    if constexpr (Plan::HAS_WEIGHTS) {
+        is_whole &= row + Plan::TILE_M <= parameters.scales.columns;
+        return CopierWithScales<Plan>{{{parameters.a, threadIdx.x, 0, row * Plan::WORDS_PER_COLUMN}, b},
+                                      {parameters.scales, threadIdx.x, 0, row}, parameters.group_shift};
+    } else {
+        is_whole &= row + Plan::TILE_M <= parameters.a.rows;
+        return Copier<Plan>{{parameters.a.batch(batch), threadIdx.x, row, 0}, b};
+    }
+}
+
 // A warp's sums, and the fragments of its next step. Those are fetched a step early, to hide their latency.
 template <class Plan>
 struct WarpMultiplier {
     using Operator = typename Plan::Operator;
-    using Input = typename Plan::SharedA::Element;
+    using Input = typename Plan::SharedB::Element;
     using Part = typename Plan::Part;
     static constexpr int TERMS = Plan::TERMS;
     static constexpr int A_LENGTH = Plan::OPERATORS_M * Plan::A_VALUES, B_LENGTH = Plan::OPERATORS_N * Plan::B_VALUES;
 
+    WeightsOf<Plan> weights;
     Sums<Plan> sums{};
-    Vector<Input, A_LENGTH> next_a;
-    Vector<Input, B_LENGTH> next_b;
+    Vector<Input, A_LENGTH> next_a{};
+    Vector<Input, B_LENGTH> next_b{};
     u32 stage_at = 0;
 
     TILE_DEVICE void await_stage() const {
@@ -105,9 +138,15 @@ struct WarpMultiplier {
     }
 
     TILE_DEVICE void fetch(int term) {
-        const typename Plan::SharedA a(shared_memory() + stage_at);
         const typename Plan::SharedB b(shared_memory() + stage_at + Plan::B_AT);
-        next_a = fragments<typename Plan::FetchA, A_LENGTH, Plan::CONJUGATES_A>(a, Plan::step_of_a(term));
+        if constexpr (Plan::HAS_WEIGHTS) {
+            constexpr int STEPS = WeightBlock<Plan>::STEPS;
+            if (term % STEPS == 0) weights.load(shared_memory() + stage_at, term / STEPS);
+            next_a = bit_cast<Vector<Input, A_LENGTH>>(weights.dequantise(term % STEPS));
+        } else {
+            const typename Plan::SharedA a(shared_memory() + stage_at);
+            next_a = fragments<typename Plan::FetchA, A_LENGTH, Plan::CONJUGATES_A>(a, Plan::step_of_a(term));
+        }
         next_b = fragments<typename Plan::FetchB, B_LENGTH, Plan::CONJUGATES_B>(b, Plan::step_of_b(term));
     }
 
@@ -146,7 +185,8 @@ struct WarpMultiplier {
 
     // Multiplies one stage, and refills the one before it. Bounds cost more instructions than the copies themselves,
     // so only copies that need none are spread among the multiplies.
-    TILE_DEVICE void multiply(Copier<Plan>& copier, bool is_inside) {
+    template <class AnyCopier>
+    TILE_DEVICE void multiply(AnyCopier& copier, bool is_inside) {
         constexpr int PARTS = TERMS > 1 ? TERMS - 1 : 1;
         if (!is_inside) copier.copy();
         TILE_UNROLL
@@ -178,9 +218,9 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     const auto& outcome = parameters.outcome;
     const TileIndex tile = outcome.grid.at(blockIdx.x);
     const i64 row = static_cast<i64>(tile.row) * Plan::TILE_M, column = static_cast<i64>(tile.column) * Plan::TILE_N;
-    Copier<Plan> copier{{parameters.a.batch(tile.batch), threadIdx.x, row, 0},
-                        {parameters.b.batch(tile.batch), threadIdx.x, 0, column}};
-    WarpMultiplier<Plan> multiplier;
+    bool is_whole;
+    auto copier = copier_of<Plan>(parameters, tile.batch, row, column, is_whole);
+    WarpMultiplier<Plan> multiplier{WeightsOf<Plan>(parameters)};
 
     follow_previous_kernel();
     TILE_NO_UNROLL
@@ -191,8 +231,6 @@ TILE_DEVICE void multistage_gemm(const typename Plan::Parameters& parameters) {
     multiplier.await_stage();
     multiplier.fetch(0);
 
-    const bool is_whole =
-        Plan::ALIGNED && row + Plan::TILE_M <= parameters.a.rows && column + Plan::TILE_N <= parameters.b.columns;
     Totals<Plan> totals{};
     u32 left = outcome.grid.depth;
     do {

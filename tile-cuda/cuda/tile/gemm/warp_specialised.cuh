@@ -8,6 +8,7 @@
 
 #include "tile/gemm/epilogue.cuh"
 #include "tile/gemm/partial_sums.cuh"
+#include "tile/gemm/weights.cuh"
 
 #if TILE_HAS_WGMMA
 
@@ -77,6 +78,8 @@ struct Work {
 // The blocks that need the same tile each load some of its boxes, for all of them.
 template <class Plan, class Boxes, class Shared>
 struct TileLoader {
+    static constexpr u32 BYTES = Shared::BYTES;
+
     const TensorMap& map;
     u32 batch;
     // The tile's first row of A, or column of B.
@@ -112,13 +115,43 @@ struct TileLoader {
     }
 };
 
+// Packed weights: a stage's words, and the lines of scales from that of its first group on.
+template <class Plan>
+struct WeightLoader {
+    static constexpr u32 BYTES = Plan::SharedA::BYTES + Plan::SharedScales::BYTES;
+
+    TileLoader<Plan, typename Plan::BoxesA, typename Plan::SharedA> words;
+    TileLoader<Plan, typename Plan::BoxesScales, typename Plan::SharedScales> scales;
+    u32 group_shift;
+
+    TILE_DEVICE void load(SharedAddress tile, u32 k, SharedAddress full) const {
+        words.load(tile, k / Plan::BLOCK_DEPTH, full);
+        scales.load(tile + Plan::SharedA::BYTES, k >> group_shift, full);
+    }
+
+    TILE_DEVICE void prefetch(u32 k) const {
+        words.prefetch(k / Plan::BLOCK_DEPTH);
+        scales.prefetch(k >> group_shift);
+    }
+};
+
+template <class Plan>
+TILE_DEVICE auto loader_of_a(const typename Plan::Parameters& parameters, TileIndex origin, Coordinate seat) {
+    if constexpr (Plan::HAS_WEIGHTS) {
+        return WeightLoader<Plan>{{parameters.a, 0, origin.row * Plan::WORDS_PER_COLUMN, 0, 0},
+                                  {parameters.scales, 0, origin.row, 0, 0}, parameters.group_shift};
+    } else {
+        return TileLoader<Plan, typename Plan::BoxesA, typename Plan::SharedA>{
+            parameters.a, origin.batch * parameters.a_batched, origin.row, seat.column, Plan::members_in_row(seat.row)};
+    }
+}
+
 template <class Plan>
 TILE_DEVICE void produce(const typename Plan::Parameters& parameters, Ring<Plan> ring) {
     for (Work<Plan> work{parameters.outcome.grid}; work.is_left(); work.advance()) {
         const TileIndex origin = work.origin();
         const Coordinate seat = work.seat;
-        const TileLoader<Plan, typename Plan::BoxesA, typename Plan::SharedA> a{
-            parameters.a, origin.batch * parameters.a_batched, origin.row, seat.column, Plan::members_in_row(seat.row)};
+        const auto a = loader_of_a<Plan>(parameters, origin, seat);
         const TileLoader<Plan, typename Plan::BoxesB, typename Plan::SharedB> b{
             parameters.b, origin.batch * parameters.b_batched, origin.column, seat.row,
             Plan::members_in_column(seat.column)};
@@ -127,13 +160,20 @@ TILE_DEVICE void produce(const typename Plan::Parameters& parameters, Ring<Plan>
             // More than a stage would hold up the loads behind it.
             a.prefetch(work.first_stage * Plan::TILE_K);
             b.prefetch(work.first_stage * Plan::TILE_K);
+            if constexpr (Plan::HAS_WEIGHTS) {
+                // Weights come from far, and their loads would only queue behind these.
+                TILE_NO_UNROLL
+                for (u32 stage = 1; stage < min(work.stages, u32(Plan::STAGES)); ++stage) {
+                    a.prefetch((work.first_stage + stage) * Plan::TILE_K);
+                }
+            }
             follow_previous_kernel();
         }
         TILE_NO_UNROLL
         for (u32 stage = 0; stage < work.stages; ++stage, ring.advance()) {
             // A new barrier counts as having finished the opposite parity, so the first round does not wait.
             barrier_wait(ring.empty(), ring.parity ^ 1);
-            barrier_expect(ring.full(), Plan::SharedA::BYTES + Plan::SharedB::BYTES);
+            barrier_expect(ring.full(), a.BYTES + b.BYTES);
             const u32 k = (work.first_stage + stage) * Plan::TILE_K;
             a.load(ring.a(), k, ring.full());
             b.load(ring.b(), k, ring.full());
@@ -163,6 +203,9 @@ struct Multiplier {
 
     Ring<Plan> ring;
     u32 warp;
+    WeightsOf<Plan> weights;
+    // The dequantised steps of a block, which `wgmma` reads until it is done.
+    Vector<u32, Plan::HAS_WEIGHTS ? 4 * 4 * Plan::OPERATORS_M : 1> held{};
     Sums<Plan> sums{};
     Vector<typename Operator::Sum, Plan::TURN ? Operator::C_VALUES : 1> short_sums{};
     SharedAddress in_use = 0;
@@ -172,6 +215,8 @@ struct Multiplier {
         barrier_wait(ring.full(), ring.parity);
         if constexpr (Plan::TURN > 0) {
             take_turns(is_first);
+        } else if constexpr (Plan::HAS_WEIGHTS) {
+            dequantise_and_start(is_first);
         } else {
             start_stage(is_first);
         }
@@ -192,6 +237,37 @@ struct Multiplier {
             // The stage just issued keeps the tensor cores busy while the one before is released.
             wgmma_wait<1>();
             release();
+        }
+        in_use = ring.empty();
+    }
+
+    // Half a block of weights is dequantised while the other half is multiplied.
+    TILE_DEVICE void dequantise_and_start(bool is_first) {
+        using Block = WeightBlock<Plan>;
+        constexpr int STEPS = Block::STEPS, HALF = STEPS / 2, LENGTH = Block::Fragments::LENGTH;
+        static_assert(STEPS * LENGTH == decltype(held)::LENGTH);
+        weights.load(ring.a(), 0);
+        TILE_UNROLL
+        for (int first = 0; first < Plan::TERMS; first += HALF) {
+            TILE_UNROLL
+            for (int step = first % STEPS; step < first % STEPS + HALF; ++step) {
+                held.set_part(step, weights.dequantise(step));
+                TILE_UNROLL
+                for (int index = 0; index < LENGTH; ++index) pin_register(held.words[step * LENGTH + index]);
+            }
+            const int next = first + HALF;
+            if (next % STEPS == 0 && next < Plan::TERMS) weights.load(ring.a(), next / STEPS);
+            wgmma_fence();
+            TILE_UNROLL
+            for (int term = first; term < next; ++term) {
+                TILE_UNROLL
+                for (int tile = 0; tile < TILES; ++tile) {
+                    issue(sums.words + tile * Operator::C_VALUES, tile, term, !is_first || term > 0);
+                }
+            }
+            wgmma_commit();
+            wgmma_wait<1>();
+            if (first == 0 && !is_first) release();
         }
         in_use = ring.empty();
     }
@@ -223,8 +299,13 @@ struct Multiplier {
     TILE_DEVICE void issue(typename Operator::Sum* target, int tile, int term, bool accumulates) const {
         const int a = Plan::step_of_a(term) * Plan::OPERATORS_M + tile / Plan::OPERATORS_N;
         const int b = Plan::step_of_b(term) * Plan::OPERATORS_N + tile % Plan::OPERATORS_N;
-        Operator::issue(target, describe<typename Plan::OperandsA, typename Plan::SharedA>(ring.a(), warp / 4, a),
-                        describe<typename Plan::OperandsB, typename Plan::SharedB>(ring.b(), warp / 4, b), accumulates);
+        const u64 of_b = describe<typename Plan::OperandsB, typename Plan::SharedB>(ring.b(), warp / 4, b);
+        if constexpr (Plan::HAS_WEIGHTS) {
+            Operator::issue(target, held.words + a * Operator::A_REGISTERS % held.LENGTH, of_b, accumulates);
+        } else {
+            const u64 of_a = describe<typename Plan::OperandsA, typename Plan::SharedA>(ring.a(), warp / 4, a);
+            Operator::issue(target, of_a, of_b, accumulates);
+        }
     }
 
     template <class Pending>
@@ -266,7 +347,7 @@ template <class Plan>
 TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring<Plan>& ring, u32 warp) {
     using Epilogue = typename Plan::Epilogue;
     const auto& outcome = parameters.outcome;
-    Multiplier<Plan> multiplier{ring, warp};
+    Multiplier<Plan> multiplier{ring, warp, WeightsOf<Plan>(parameters)};
     follow_previous_kernel();
 
     // Where registers allow, a tile's results leave and the next tile's inputs arrive in the shadow of its multiplies.
@@ -346,6 +427,7 @@ TILE_DEVICE void warp_specialised_gemm(const typename Plan::Parameters& paramete
     if (is_producer) {
         prefetch_tensor_map(parameters.a);
         prefetch_tensor_map(parameters.b);
+        if constexpr (Plan::HAS_WEIGHTS) prefetch_tensor_map(parameters.scales);
         for (Ring<Plan> stage = ring; stage.parity == 0; stage.advance()) {
             barrier_init(stage.full(), 1);
             barrier_init(stage.empty(), CONSUMER_WARPS * Team<Plan>::SIZE);

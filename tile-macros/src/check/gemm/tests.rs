@@ -20,6 +20,7 @@ fn planned() -> GemmRequest {
         epilogue: Function::identity(ElementType::F32, ElementType::F32),
         planar: [false; 2],
         conjugate: [false; 2],
+        has_weights: false,
         method: None,
         threadblock_shape: None,
         warp_shape: None,

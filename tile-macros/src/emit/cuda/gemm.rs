@@ -1,6 +1,6 @@
 //! Prints a `Gemm`: for each candidate its parts, a `Plan` that gathers them, and a kernel that runs a schedule on it.
 
-use tile_core::__private::{Operand, Tiling};
+use tile_core::__private::{BoxPlan, Operand, Order, Tiling, WeightOrder};
 
 use super::epilogue::epilogue;
 use super::operator::{mma_members, wgmma_members};
@@ -8,7 +8,7 @@ use super::shared_tile::shared_tile;
 use super::thread_map::{matrix_load, thread_map};
 use super::tile_iterator::for_factor;
 use super::{Writer, function, layout};
-use crate::plan::gemm::{Candidate, Feed, Fetch, GemmPlan, OperandPlan};
+use crate::plan::gemm::{Candidate, Feed, Fetch, Fill, GemmPlan, OperandPlan, WeightsFeed};
 
 /// The name of a candidate's kernel. It says what the kernel is to whoever reads a profile.
 pub(crate) fn entry(item: &str, candidate: &Candidate) -> String {
@@ -32,8 +32,8 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
         out.blank();
         out.line(format_args!("#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == {number}){condition}"));
         out.block(format_args!("namespace {entry}_parts"), |out| parts(out, item, candidate));
-        let (plan, threads) = (format!("{entry}_parts::Plan"), tiling.threads());
-        out.block(format_args!("TILE_KERNEL({entry}, {plan}::Parameters, {threads}, 1)"), |out| {
+        let (plan, threads, blocks) = (format!("{entry}_parts::Plan"), tiling.threads(), tiling.resident);
+        out.block(format_args!("TILE_KERNEL({entry}, {plan}::Parameters, {threads}, {blocks})"), |out| {
             out.line(format_args!("tile::detail::{schedule}<{plan}>(parameters);"));
         });
         out.line("#endif");
@@ -55,14 +55,15 @@ fn parts(out: &mut Writer, item: &str, candidate: &Candidate) {
         out.constant("STAGES", tiling.stages);
         out.constant("STAGE_BYTES", tiling.stage_bytes());
         out.constant("B_AT", tiling.stage_parts()[0]);
+        out.flag("HAS_WEIGHTS", tiling.scheme.has_weights);
         terms(out, tiling);
         totals(out, tiling);
         match tiling.is_warp_specialised() {
             true => warp_specialised(out, candidate),
             false => multistage(out, candidate),
         }
-        operand(out, "A", &candidate.a);
-        operand(out, "B", &candidate.b);
+        operand(out, "A", &candidate.a, tiling);
+        operand(out, "B", &candidate.b, tiling);
         if let Some(partial) = &candidate.partial {
             out.blank();
             thread_map(out, "PartialMap", &partial.map);
@@ -101,9 +102,10 @@ fn totals(out: &mut Writer, tiling: &Tiling) {
 
 fn multistage(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/multistage.cuh");
-    let [input, output] = [candidate.a.shared.element, candidate.epilogue.output.element()].map(|ty| out.element(ty));
+    let elements = [candidate.a.shared.element, candidate.b.shared.element, candidate.epilogue.output.element()];
+    let [a, b, d] = elements.map(|element| out.element(element));
     let operator = candidate.tiling().operator;
-    let part = out.element(candidate.a.shared.element.complex_part().unwrap_or(candidate.a.shared.element));
+    let part = out.element(candidate.b.shared.element.complex_part().unwrap_or(candidate.b.shared.element));
     out.line(format_args!("using Part = {part};"));
     out.constant("A_VALUES", operator.values(Operand::A));
     out.constant("B_VALUES", operator.values(Operand::B));
@@ -113,7 +115,7 @@ fn multistage(out: &mut Writer, candidate: &Candidate) {
     }
     out.constant("WARPS_K", candidate.tiling().warps()[2]);
     out.flag("ALIGNED", candidate.choice.aligned);
-    out.line(format_args!("using Parameters = tile::detail::MultistageParameters<{input}, {output}>;"));
+    parameters(out, candidate, &format!("MultistageParameters<{a}, {b}, {d}>"), "tile::Matrix<const tile::u32>");
     out.structure("Operator", |out| mma_members(out, candidate.tiling().operator));
 }
 
@@ -127,11 +129,23 @@ fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
     out.constant("TURN", tiling.turn().unwrap_or(0));
     out.flag("DEFERS_STORES", candidate.budget.defers_stores);
     out.flag("SPLITS_K", candidate.choice.most_splits > 1);
-    out.line(format_args!("using Parameters = tile::detail::WarpSpecialisedParameters<{output}>;"));
+    parameters(out, candidate, &format!("WarpSpecialisedParameters<{output}>"), "tile::detail::TensorMap");
     cluster(out, tiling);
-    let transposed = [&candidate.a, &candidate.b]
-        .map(|operand| matches!(operand.feed, Feed::Hardware { descriptor, .. } if descriptor.transposed));
+    let transposed = [&candidate.a, &candidate.b].map(|operand| match operand.feed {
+        Feed::Hardware { descriptor, .. } => Some(descriptor.transposed),
+        _ => None,
+    });
     out.structure("Operator", |out| wgmma_members(out, tiling.operator, transposed));
+}
+
+/// `scales` is the type in which the schedule takes those of packed weights.
+fn parameters(out: &mut Writer, candidate: &Candidate, schedule: &str, scales: &str) {
+    match candidate.tiling().scheme.has_weights {
+        true => {
+            out.line(format_args!("using Parameters = tile::detail::WithScales<tile::detail::{schedule}, {scales}>;"))
+        }
+        false => out.line(format_args!("using Parameters = tile::detail::{schedule};")),
+    }
 }
 
 /// A block's seat in its team, and the masks of the members that share its row or its column of seats.
@@ -150,7 +164,7 @@ fn cluster(out: &mut Writer, tiling: &Tiling) {
     }
 }
 
-fn operand(out: &mut Writer, name: &str, plan: &OperandPlan) {
+fn operand(out: &mut Writer, name: &str, plan: &OperandPlan, tiling: &Tiling) {
     out.blank();
     let shared = format!("Shared{name}");
     match &plan.feed {
@@ -166,18 +180,49 @@ fn operand(out: &mut Writer, name: &str, plan: &OperandPlan) {
             shared_tile(out, &shared, &plan.shared, &[&copy_name, &fetch_name]);
         }
         Feed::Hardware { boxes, sharers, descriptor, operands } => {
-            out.structure(format_args!("Boxes{name}"), |out| {
-                out.constant("BOXES", boxes.origins.count());
-                out.constant("SHARERS", *sharers);
-                out.flag("TRANSPOSED", descriptor.transposed);
-                out.places("Place", "origin", "box", &boxes.origins);
-            });
+            print_boxes(out, name, boxes, *sharers, descriptor.transposed);
             out.structure(format_args!("Operands{name}"), |out| {
                 out.line(format_args!("static constexpr tile::u64 DESCRIPTOR = {:#018x}ull;", descriptor.encoded()));
                 out.places("Place", "start", "warpgroup", &operands.threads);
                 out.places("Place", "delta", "index", &operands.accesses);
             });
             shared_tile(out, &shared, &plan.shared, &[]);
+        }
+        Feed::Weights(feed) => weights(out, feed, tiling),
+    }
+}
+
+fn print_boxes(out: &mut Writer, name: &str, boxes: &BoxPlan, sharers: usize, transposed: bool) {
+    out.structure(format_args!("Boxes{name}"), |out| {
+        out.constant("BOXES", boxes.origins.count());
+        out.constant("SHARERS", sharers);
+        out.flag("TRANSPOSED", transposed);
+        out.places("Place", "origin", "box", &boxes.origins);
+    });
+}
+
+/// The words take the place of A. Each block loads its own, which are few beside the activations.
+fn weights(out: &mut Writer, feed: &WeightsFeed, tiling: &Tiling) {
+    out.constant("BLOCK_DEPTH", WeightOrder::EXTENT[1]);
+    out.constant("WORDS_PER_COLUMN", WeightOrder::WORDS / WeightOrder::EXTENT[0]);
+    out.constant("LEAST_GROUP", WeightOrder::LEAST_GROUP);
+    out.constant("BIAS", WeightOrder::bias(tiling.scheme.element).into());
+    out.layout("register_nibble", "index", &feed.plan.register_nibbles);
+    out.layout("register_scale", "index", &feed.plan.register_scales);
+    out.layout("warp_depth", "warp", &feed.plan.warp_depths);
+    for (name, (tile, fill)) in ["A", "Scales"].into_iter().zip(feed.tiles()) {
+        let [copy_name, fetch_name, shared] = ["Copy", "Fetch", "Shared"].map(|part| format!("{part}{name}"));
+        thread_map(out, &fetch_name, &tile.fetch);
+        match fill {
+            Fill::Threads(copy) => {
+                thread_map(out, &copy_name, copy);
+                for_factor(out, &format!("Load{name}"), (&copy_name, copy), tile.shared.element, Order::ROW_MAJOR);
+                shared_tile(out, &shared, &tile.shared, &[&copy_name, &fetch_name]);
+            }
+            Fill::Boxes(boxes) => {
+                print_boxes(out, name, boxes, 1, true);
+                shared_tile(out, &shared, &tile.shared, &[&fetch_name]);
+            }
         }
     }
 }

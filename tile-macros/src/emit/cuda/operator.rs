@@ -48,18 +48,28 @@ pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {
     });
 }
 
-/// The members of a `wgmma` operator whose A and B are each `transposed` or not.
-pub(crate) fn wgmma_members(out: &mut Writer, operator: Operator, transposed: [bool; 2]) {
-    let (format, sum) = (operator.format(), sum_members(out, operator));
-    let [a, b] = transposed.map(u8::from);
+/// The members of a `wgmma` operator whose A and B are each `transposed` or not. An A that is neither is in registers.
+pub(crate) fn wgmma_members(out: &mut Writer, operator: Operator, transposed: [Option<bool>; 2]) {
+    let (format, sum, sums) = (operator.format(), sum_members(out, operator), operator.values(Operand::C));
     // Only floats have scales, and only the 16-bit forms can transpose.
     let scales = if format.sum() == ElementType::I32 { "" } else { ", 1, 1" };
-    let transposes = if format.element().bits() == 16 { format!(", {a}, {b}") } else { String::new() };
-    out.block("static TILE_DEVICE void issue(Sum* sums, tile::u64 a, tile::u64 b, int accumulate)", |out| {
-        let opcode = format!("{}.{sum}.{}{}", shape(operator), inputs(operator), reduction(operator));
-        out.line(format_args!("TILE_WGMMA(\"{opcode}\", \"{scales}{transposes}\", sums, a, b, accumulate,"));
-        out.line(format_args!("    \"{}\",", numbered(3..3 + operator.values(Operand::C))));
-        out.line(format_args!("    ({}));", sum_constraints(operator)));
+    let transposes = transposed.into_iter().flatten().filter(|_| format.element().bits() == 16);
+    let transposes: String = transposes.map(|transposed| if transposed { ", 1" } else { ", 0" }).collect();
+    let opcode = format!("{}.{sum}.{}{}", shape(operator), inputs(operator), reduction(operator));
+    let arguments = format!("\"{opcode}\", \"{scales}{transposes}\", sums, a, b, accumulate,");
+    let head = |a: &str| format!("static TILE_DEVICE void issue(Sum* sums, {a} a, tile::u64 b, int accumulate)");
+    if transposed[0].is_some() {
+        return out.block(head("tile::u64"), |out| {
+            out.line(format_args!("TILE_WGMMA({arguments}\n    \"{}\",", numbered(3..3 + sums)));
+            out.line(format_args!("    ({}));", sum_constraints(operator)));
+        });
+    }
+    let registers = operator.registers(Operand::A);
+    out.constant("A_REGISTERS", registers);
+    out.block(head("const tile::u32*"), |out| {
+        let operands = [2..2 + sums, 2 + sums..2 + sums + registers].map(numbered).join(", ");
+        out.line(format_args!("TILE_WGMMA_FROM_REGISTERS({arguments}\n    \"{operands}\","));
+        out.line(format_args!("    ({}),\n    ({}));", sum_constraints(operator), constraints("r", "a", registers)));
     });
 }
 

@@ -65,7 +65,7 @@ impl Explanation {
             drafts.push(Draft { entry, cells: cells.map(str::to_owned).into(), architectures: architectures.clone() });
         };
         match &plan.preparation {
-            Preparation::None => {}
+            Preparation::None | Preparation::Gather(_) => {}
             Preparation::Repack(copy) => prepare(
                 cuda::convert::repack_entry(copy),
                 "copy to align",

@@ -2,13 +2,14 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use tile_core::__private::Scheme;
+use tile_core::__private::{BoxPlan, Scheme};
+use tile_core::ElementType;
 
 use super::{Library, convert, function};
 use crate::emit::cuda;
 use crate::parse::Header;
 use crate::plan::Spec;
-use crate::plan::gemm::{Candidate, Feed, GemmPlan};
+use crate::plan::gemm::{Candidate, Feed, Fill, GemmPlan, WeightsFeed};
 use crate::plan::pack::PackPlan;
 use crate::plan::preparation::Preparation;
 
@@ -27,11 +28,22 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
     let preparation = preparation(library, &plan.preparation);
     let [a_view, b_view] =
         [0, 1].map(|factor| if plan.preparation.is_planar(factor) { quote!(PlanarMatrix) } else { quote!(Matrix) });
+    let b = match plan.request.has_weights {
+        true => {
+            let [levels, element] = [ElementType::U4, plan.request.b.0].map(|element| library.element(element));
+            quote!(&'a #library::PackedWeights<#levels, #element>)
+        }
+        false => quote!(#library::#b_view<#b>),
+    };
     let factors = quote!([::core::convert::From::from(arguments.a), ::core::convert::From::from(arguments.b)]);
     let (launch, scratch_bytes) = match plan.preparation {
         Preparation::Pack(..) => (
             quote!(loaded.launch_packed(stream, scratch, #factors, arguments.d, #inputs)),
             quote!(loaded.packed_bytes(#factors, &arguments.d)),
+        ),
+        Preparation::Gather(_) => (
+            quote!(loaded.launch_weights(stream, scratch, arguments.a, arguments.b, arguments.d, #inputs)),
+            quote!(loaded.gathered_bytes(arguments.a, arguments.b)),
         ),
         _ => (
             quote! {
@@ -48,7 +60,7 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
             /// The left factor, M by K.
             pub a: #library::#a_view<#a>,
             /// The right factor, K by N.
-            pub b: #library::#b_view<#b>,
+            pub b: #b,
             /// The output, M by N.
             pub d: #library::MatrixMut<#d>,
             #fields
@@ -109,6 +121,10 @@ fn preparation(library: &Library, preparation: &Preparation) -> TokenStream {
             let kernel = convert::copy_kernel(library, &entry, plan);
             quote!(Repack(#source, #kernel))
         }
+        Preparation::Gather(order) => {
+            let layout = library.order(*order);
+            quote!(Gather(<#layout as #library::MatrixLayout>::ORDER))
+        }
         Preparation::Pack(planned, kernels) => {
             let (scheme, kernels) =
                 (scheme(library, *planned), kernels.iter().map(|kernel| pack(library, kernel.as_ref())));
@@ -118,7 +134,7 @@ fn preparation(library: &Library, preparation: &Preparation) -> TokenStream {
 }
 
 fn scheme(library: &Library, scheme: Scheme) -> TokenStream {
-    let Scheme { element, format, partner, summation, is_split, is_scaled, products } = scheme;
+    let Scheme { element, format, partner, summation, is_split, is_scaled, has_weights, products } = scheme;
     let variant = |value: &dyn std::fmt::Debug| format_ident!("{}", format!("{value:?}"));
     let [element, format, products] = [variant(&element), variant(&format), variant(&products)];
     let [other, other_format, summation] = [variant(&partner.0), variant(&partner.1), variant(&summation)];
@@ -130,6 +146,7 @@ fn scheme(library: &Library, scheme: Scheme) -> TokenStream {
             summation: #library::__private::Summation::#summation,
             is_split: #is_split,
             is_scaled: #is_scaled,
+            has_weights: #has_weights,
             products: #library::__private::Products::#products,
         }
     }
@@ -151,12 +168,17 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
     let architectures = candidate.architectures.iter().map(|architecture| library.architecture(*architecture));
     let (tile, cluster, threads) = (tiling.threadblock, tiling.cluster, tiling.threads());
     let (shared_bytes, most_splits) = (candidate.budget.shared_bytes, candidate.choice.most_splits);
-    let loads = match (&candidate.a.feed, &candidate.b.feed) {
-        (Feed::Hardware { boxes: a, .. }, Feed::Hardware { boxes: b, .. }) => {
-            let (a, b) = (a.extent, b.extent);
-            quote!(Boxes([[#(#a),*], [#(#b),*]]))
-        }
-        _ if candidate.choice.aligned => quote!(Vectors),
+    let boxes = [&candidate.a.feed, &candidate.b.feed].map(|feed| match feed {
+        Feed::Hardware { boxes, .. } => vec![boxes],
+        Feed::Weights(WeightsFeed { fills: [Fill::Boxes(words), Fill::Boxes(scales)], .. }) => vec![words, scales],
+        _ => Vec::new(),
+    });
+    let boxes = boxes.concat().into_iter().map(|BoxPlan { extent: [width, height], swizzle_bytes, .. }| {
+        quote!(#library::__private::BoxShape { extent: [#width, #height], swizzle_bytes: #swizzle_bytes })
+    });
+    let loads = match (tiling.is_warp_specialised(), candidate.choice.aligned) {
+        (true, _) => quote!(Boxes(&[#(#boxes),*])),
+        (_, true) => quote!(Vectors),
         _ => quote!(Elements),
     };
     quote! {

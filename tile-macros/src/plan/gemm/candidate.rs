@@ -6,7 +6,7 @@ use tile_core::__private::{
 use tile_core::{Architecture, ElementType, Violation};
 
 use super::tilings::Choice;
-use super::{Budget, EpiloguePlan, GemmRequest, PartialPlan};
+use super::{Budget, EpiloguePlan, GemmRequest, PartialPlan, WeightsFeed};
 
 pub(crate) struct Candidate {
     pub(crate) architectures: Vec<Architecture>,
@@ -33,6 +33,8 @@ pub(crate) enum Feed {
     /// The TMA copies it in, and `wgmma` reads it where it lies: `operands` has a warpgroup for a thread, and an
     /// operator for an access.
     Hardware { boxes: BoxPlan, sharers: usize, descriptor: DescriptorPlan, operands: ThreadMapPlan },
+    /// The tile holds the words of packed weights, and their scales follow it.
+    Weights(WeightsFeed),
 }
 
 /// How a warp's fragments leave a shared tile, by operator tile and then by step of k.
@@ -100,6 +102,10 @@ impl OperandPlan {
             .transposed_if(side == 1)
             .first_axis_only()
             .then(&along_k)?;
+        if tiling.scheme.has_weights && operand == Operand::A {
+            let weights = WeightsFeed::new(tiling, &warps)?;
+            return Ok(Self { order, shared: weights.plan.words.shared, feed: Feed::Weights(weights) });
+        }
 
         // What one warp or one `wgmma` reads must be made of whole panels, or lie within one.
         let reader = if tiling.is_warp_specialised() && transposed { extent[0] } else { orient(warp)[0] };

@@ -6,11 +6,13 @@ mod epilogue;
 mod presets;
 mod request;
 mod tilings;
+mod weights;
 
 pub(crate) use self::budget::{Budget, PartialPlan};
 pub(crate) use self::candidate::{Candidate, Feed, Fetch, OperandPlan};
 pub(crate) use self::epilogue::{EpiloguePlan, InputPlan, PassagePlan, VectorPlan};
 pub(crate) use self::request::{GemmRequest, METHODS};
+pub(crate) use self::weights::{Fill, WeightsFeed};
 use super::Fields;
 use super::preparation::Preparation;
 use crate::check::Fault;
@@ -35,10 +37,11 @@ impl GemmPlan {
     /// Fails with at least one fault.
     pub(crate) fn new(request: GemmRequest) -> Result<Self, Vec<Fault>> {
         let scheme = crate::check::gemm::request(&request)?;
+        let multiplied = weights::multiplied(&request);
         let mut candidates: Vec<Candidate> = Vec::new();
         let mut refusals = Vec::new();
         for architecture in request.architectures_by_room() {
-            let choices = match tilings::choose(&request, scheme, architecture) {
+            let choices = match tilings::choose(&multiplied, scheme, architecture) {
                 Ok(choices) => choices,
                 Err(faults) => {
                     refusals.push(faults);
@@ -49,7 +52,7 @@ impl GemmPlan {
                 match candidates.iter_mut().find(|candidate| candidate.choice == choice) {
                     Some(candidate) => candidate.architectures.push(architecture),
                     None => {
-                        candidates.push(Candidate::new(&request, choice, architecture).map_err(|e| vec![e.into()])?)
+                        candidates.push(Candidate::new(&multiplied, choice, architecture).map_err(|e| vec![e.into()])?)
                     }
                 }
             }

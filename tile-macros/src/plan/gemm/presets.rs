@@ -1,7 +1,7 @@
 //! The tiles that a spec gets when it gives no shapes, largest first. Large tiles load the least for each product, and
 //! small ones fill the card on small problems. Depths are for elements of 16 bits, and take as many bytes of others.
 
-use tile_core::__private::{Format, Instruction, Products, Scheme};
+use tile_core::__private::{Format, Instruction, Products, Scheme, WeightOrder};
 
 /// A tile that performs well, with the most stages that suit it.
 pub(super) struct Preset {
@@ -10,17 +10,23 @@ pub(super) struct Preset {
     pub(super) cluster: [usize; 2],
     /// How many warps share the depth of a stage.
     pub(super) warps_k: usize,
+    /// How many blocks should fit a multiprocessor.
+    pub(super) resident: usize,
 }
 
 impl Preset {
     pub(super) const fn new(threadblock: [usize; 3], stages: usize) -> Self {
-        Self { threadblock, stages, cluster: [1, 1], warps_k: 1 }
+        Self { threadblock, stages, cluster: [1, 1], warps_k: 1, resident: 1 }
     }
 
     /// With a depth of as many bytes of the scheme's elements, and of whole blocks of a split.
     pub(super) fn fitted(&self, scheme: Scheme) -> Self {
         let [m, n, k] = self.threadblock;
-        let least = if scheme.is_split { 2 * scheme.split_depth() } else { 1 };
+        let least = match (scheme.is_split, scheme.has_weights) {
+            (true, _) => 2 * scheme.split_depth(),
+            (_, true) => WeightOrder::EXTENT[1],
+            _ => 1,
+        };
         Self { threadblock: [m, n, (k * 16 / scheme.stored().bits()).max(least)], ..*self }
     }
 }
@@ -28,6 +34,8 @@ impl Preset {
 /// The presets of a family of instructions.
 pub(super) fn of(scheme: Scheme, instruction: Instruction) -> &'static [Preset] {
     match (instruction, scheme.format, scheme.products) {
+        (Instruction::Wgmma, ..) if scheme.has_weights => WEIGHTS_WGMMA,
+        (Instruction::Mma, ..) if scheme.has_weights => WEIGHTS_MMA,
         (Instruction::Wgmma, ..) => WGMMA,
         (_, Format::F64, Products::Real) => F64,
         (_, Format::F64, Products::Gaussian) => GAUSSIAN,
@@ -42,6 +50,19 @@ const WGMMA: &[Preset] = &[
     Preset { cluster: [2, 1], ..Preset::new([128, 128, 64], 6) },
     Preset { cluster: [1, 2], ..Preset::new([128, 64, 64], 8) },
     Preset::new([64, 64, 128], 6),
+];
+
+/// With packed weights m counts their columns, and n the rows of the activations.
+const WEIGHTS_WGMMA: &[Preset] = &[
+    Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 5) },
+    Preset { cluster: [2, 1], ..Preset::new([128, 128, 128], 5) },
+    Preset { cluster: [2, 1], ..Preset::new([128, 64, 128], 8) },
+    Preset { resident: 2, ..Preset::new([128, 16, 128], 7) },
+];
+const WEIGHTS_MMA: &[Preset] = &[
+    Preset::new([128, 128, 64], 4),
+    Preset::new([64, 64, 128], 4),
+    Preset { warps_k: 4, ..Preset::new([32, 16, 256], 4) },
 ];
 
 const F64: &[Preset] = &[Preset::new([128, 128, 64], 4), Preset::new([64, 64, 64], 3)];

@@ -5,9 +5,11 @@ use std::cmp::Reverse;
 use tile_core::__private::{Format, Instruction, Method, Order, Scheme};
 use tile_core::{Architecture, ElementType};
 
+use super::weights;
+use crate::parse::text_of;
 use crate::plan::function::{Function, widened};
 use crate::plan::{Fields, Reader};
-use crate::report::Outcome;
+use crate::report::{Outcome, closest};
 
 pub(crate) const METHODS: &[(&str, Method)] = &[
     ("Tf32", Method::Tf32),
@@ -16,6 +18,8 @@ pub(crate) const METHODS: &[(&str, Method)] = &[
     ("FastAccumulation", Method::FastAccumulation),
     ("Wrapping", Method::Wrapping),
 ];
+
+const VIEWS: [&str; 3] = ["Matrix", "PlanarMatrix", "PackedWeights"];
 
 /// What is `None` is left to the planner.
 #[derive(Clone, Debug)]
@@ -26,6 +30,8 @@ pub(crate) struct GemmRequest {
     /// Whether A and B come as two planes, and whether they are conjugated.
     pub(crate) planar: [bool; 2],
     pub(crate) conjugate: [bool; 2],
+    /// Whether B is packed weights, which stand for its element.
+    pub(crate) has_weights: bool,
     pub(crate) method: Option<Method>,
     pub(crate) epilogue: Function,
     pub(crate) threadblock_shape: Option<[usize; 3]>,
@@ -38,7 +44,7 @@ pub(crate) struct GemmRequest {
 
 impl GemmRequest {
     pub(crate) fn read(fields: &mut Fields) -> Outcome<Self> {
-        let factors = ["a", "b"].map(|name| fields.required(name, factor));
+        let factors = ["a", "b"].map(|name| fields.required(name, |value| factor(name, value)));
         let [a, b] = factors.map(|factor| factor.map(|(matrix, _)| matrix));
         let d = fields.required("d", Reader::matrix);
         let conjugate = fields.optional("conjugate", conjugated);
@@ -57,7 +63,8 @@ impl GemmRequest {
             a: a?,
             b: b?,
             d: d?,
-            planar: [factors[0]?.1, factors[1]?.1],
+            planar: [factors[0]?.1, factors[1]?.1].map(|view| view == View::Planar),
+            has_weights: factors[1]?.1 == View::Weights,
             conjugate: conjugate.ok().flatten().unwrap_or_default(),
             method: method?,
             // An epilogue that could not be read gives way to one that suits the output.
@@ -117,12 +124,23 @@ impl GemmRequest {
     }
 }
 
-/// A matrix, and whether it is planar.
-fn factor(value: Reader) -> Outcome<((ElementType, Order), bool)> {
-    if value.path().is_some_and(|path| path.name == "PlanarMatrix") {
-        return Ok((value.element_and_order("PlanarMatrix<Complex<f32>, RowMajor>")?, true));
+/// The type of a factor's argument.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum View {
+    Matrix,
+    Planar,
+    Weights,
+}
+
+fn factor(field: &str, value: Reader) -> Outcome<((ElementType, Order), View)> {
+    match value.path().and_then(|path| closest(&text_of(&path.name), VIEWS)) {
+        None | Some("Matrix") => Ok((value.matrix()?, View::Matrix)),
+        Some(_) if VIEWS[value.type_name(&VIEWS, "type")?] == "PlanarMatrix" => {
+            Ok((value.element_and_order("PlanarMatrix<Complex<f32>, RowMajor>")?, View::Planar))
+        }
+        Some(_) if field == "b" => Ok(((weights::element(value)?, Order::COLUMN_MAJOR), View::Weights)),
+        Some(_) => Err(value.refuse("only `b` can be packed weights; multiply the activations, as `a`, by them")),
     }
-    Ok((value.matrix()?, false))
 }
 
 fn conjugated(value: Reader) -> Outcome<[bool; 2]> {

@@ -49,7 +49,7 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         (false, true) => tilings[0],
     };
     let may_vary = !is_pinned && request.cluster_shape.is_none();
-    if may_vary {
+    if may_vary && !scheme.has_weights {
         tilings.extend(presets::SKINNY.iter().filter_map(|preset| mma.tiling(&preset.fitted(scheme)).ok()));
     }
     // Packed factors and elements of 16 bytes are always aligned, but only `mma.sync` takes a K of 0.
@@ -140,7 +140,8 @@ impl Planner<'_> {
         // Enough to keep the tensor cores busy; then the fewest, with the shares that load the least.
         let enough = if is_wgmma { 2.min(m / unit[0]) } else { 4usize.div_ceil(preset.warps_k) };
         grids.sort_by_key(|&[down, across]| {
-            let loads = if is_wgmma { across } else { m / down + n / across };
+            // Warps that lie side by side would each dequantise the same weights.
+            let loads = if is_wgmma || self.scheme.has_weights { across } else { m / down + n / across };
             (enough.saturating_sub(down * across), down * across, loads)
         });
         grids.into_iter().map(|[down, across]| [m / down, n / across, k / preset.warps_k]).collect()
@@ -155,6 +156,7 @@ impl Planner<'_> {
             operator: self.operator(warp).map_err(faults)?.with_b(self.scheme.partner.1),
             cluster: self.request.cluster_shape.unwrap_or(preset.cluster),
             stages: self.request.stages.unwrap_or(preset.stages),
+            resident: preset.resident,
         };
         crate::check::gemm::shapes(&tiling)?;
         let epilogue = EpiloguePlan::new(&tiling, self.request).map_err(faults)?;
