@@ -1,23 +1,22 @@
 //! Copies A to scratch memory, aligned and with its columns in the order of the packed weights' rows.
 
 use bytemuck::{Pod, Zeroable};
-use tile_core::__private::{Major, Order};
 
+use super::packed::lack_of_scratch;
 use super::problem::ALIGNMENT_BYTES;
 use super::repack::{CACHE_LINE_BYTES, padded_stride};
 use crate::copy::{CopyKernel, LoadedCopy};
 use crate::memory::RawMatrix;
 use crate::scratch::{Pool, Scratch};
-use crate::{Device, Element, Error, ErrorKind, Matrix, MatrixLayout, PackedWeights, Result, Stream};
+use crate::{Device, Element, Error, Matrix, MatrixLayout, PackedWeights, Result, Stream};
 
-const THREADS: usize = 512;
+const WORK: &str = "gathering `a` for the groups of `b`";
 const ELEMENT_BYTES: usize = size_of::<u16>();
 
 /// What a `Gemm` with packed weights needs on a device to copy A.
 pub(super) struct Gatherer {
     name: &'static str,
-    order: Order,
-    kernel: LoadedCopy,
+    pub(super) copy: LoadedCopy,
     device: Device,
     pool: Pool,
 }
@@ -42,20 +41,13 @@ struct Gathered {
 }
 
 impl Gatherer {
-    /// For the spec `name`, whose A is row-major or column-major.
-    pub(super) fn new(device: &Device, name: &'static str, order: Order) -> Result<Self> {
-        // A block that takes a whole row reads each of its sectors from L2 once.
-        let is_row_major = order.major == Major::Row;
-        let tile @ [rows, columns] = if is_row_major { [1, 4096] } else { [64, 64] };
-        let text = format!(
-            "#include \"tile/gemm/gather.cuh\"\n\n\
-             TILE_KERNEL(gather, tile::detail::GatherParameters, {THREADS}, 1) {{\n    \
-                 tile::detail::Gather<{is_row_major}, {rows}, {columns}, {THREADS}>::run(parameters);\n\
-             }}\n"
-        );
-        let kernel = CopyKernel { entry: "gather", tile, threads: THREADS, shared_bytes: 0 };
-        let kernel = LoadedCopy::new(device, name, &text, kernel)?;
-        Ok(Self { name, order, kernel, device: device.clone(), pool: Pool::of(device)? })
+    pub(super) fn new(device: &Device, name: &'static str, (text, kernel): (&str, CopyKernel)) -> Result<Self> {
+        Ok(Self {
+            name,
+            copy: LoadedCopy::new(device, name, text, kernel)?,
+            device: device.clone(),
+            pool: Pool::of(device)?,
+        })
     }
 
     /// The scratch memory that [`with_gathered`](Self::with_gathered) wants.
@@ -66,6 +58,7 @@ impl Gatherer {
     /// Calls `multiply` with a matrix of `b.depth()` columns, whose product with the packed rows is `a` times `b`.
     ///
     /// That is an aligned copy if `b` has a table of sources, or if `a` is unaligned and there is room. Else it is `a`.
+    /// The types are those of the spec.
     pub(super) fn with_gathered<Q, T: Element, L: MatrixLayout>(
         &self,
         stream: &Stream,
@@ -74,12 +67,7 @@ impl Gatherer {
         b: &PackedWeights<Q, T>,
         multiply: impl FnOnce(Matrix<'_, T, L>) -> Result<()>,
     ) -> Result<()> {
-        assert!(L::ORDER == self.order && T::TYPE.bits() == 8 * ELEMENT_BYTES, "the kernel is for this spec's `a`");
-        let ([m, k], [rows, n], depth) = ([a.rows(), a.columns()], [b.rows(), b.columns()], b.depth());
-        if k != rows {
-            let message = format!("`b` is {rows}x{n}, but `a` is {m}x{k}, so `b` must have {k} rows");
-            return Err(Error::argument(message).about(self.name));
-        }
+        let (m, depth) = (a.rows(), b.depth());
         let Some(copy) = Gathered::of(a, b) else { return multiply(a) };
         if copy.scratch_bytes > isize::MAX as usize / 8 {
             return Err(Error::argument("a gathered copy of `a` is too large to address").about(self.name));
@@ -90,7 +78,7 @@ impl Gatherer {
             let mut memory = match memory {
                 Some(memory) => memory,
                 None if b.sources().is_none() => return multiply(a),
-                None => return Err(lack_of_scratch(copy.scratch_bytes, given).about(self.name)),
+                None => return Err(lack_of_scratch(WORK, copy.scratch_bytes, given).about(self.name)),
             };
             let address = memory.as_slice().address() as usize;
             let start = address.next_multiple_of(CACHE_LINE_BYTES) - address;
@@ -105,14 +93,14 @@ impl Gatherer {
             let operands = [a.operand("a"), table, to.operand("scratch")];
             // SAFETY: the views bound their matrices, which have the kernel's order and the same rows. A table has an
             // entry for each column of the copy, and each is padding or a row of `b`, and so a column of `a`.
-            unsafe { self.kernel.enqueue_tiles(stream, ("a", destination, L::ORDER), parameters, &operands) }?;
+            unsafe { self.copy.enqueue_tiles(stream, ("a", destination, L::ORDER), parameters, &operands) }?;
             multiply(memory.as_slice().strided_matrices(a.batches(), m, depth, stride, batch_stride)?)
         })
     }
 }
 
 impl Gathered {
-    /// `None` if `a` is better multiplied where it is.
+    /// `None` if `a` is better multiplied where it is, or does not suit `b`.
     fn of<Q, T: Element, L: MatrixLayout>(a: Matrix<'_, T, L>, b: &PackedWeights<Q, T>) -> Option<Self> {
         let [length, lines] = L::ORDER.lines([a.rows(), b.depth()]);
         let stride = padded_stride(length, T::TYPE);
@@ -127,15 +115,5 @@ impl Gathered {
         let scratch_bytes = len.saturating_mul(ELEMENT_BYTES).saturating_add(CACHE_LINE_BYTES);
         let copy = Self { batches, stride, batch_stride: if is_shared { 0 } else { each }, scratch_bytes };
         (a.columns() == b.rows() && (b.sources().is_some() || pays)).then_some(copy)
-    }
-}
-
-fn lack_of_scratch(needed: usize, given: Option<usize>) -> Error {
-    let need = format!("gathering `a` for the groups of `b` needs {needed} bytes of scratch memory");
-    match given {
-        Some(given) => Error::argument(format!("{need}, but `scratch` has {given}")),
-        None => {
-            Error::new(ErrorKind::Unsupported, format!("{need}, and this device has no pool; use launch_with_scratch"))
-        }
     }
 }

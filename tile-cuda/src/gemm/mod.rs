@@ -16,7 +16,7 @@ mod weights;
 use std::sync::Arc;
 use std::thread;
 
-use tile_core::__private::{Order, Scheme};
+use tile_core::__private::Scheme;
 
 use self::gather::Gatherer;
 pub use self::inputs::GemmInput;
@@ -47,8 +47,8 @@ pub enum Preparation {
     None,
     /// Where it pays, the copy that aligns a factor: its source and its kernel.
     Repack(&'static str, CopyKernel),
-    /// The copy of activations of this order, for packed weights.
-    Gather(Order),
+    /// The copy of activations for packed weights: its source and its kernel.
+    Gather(&'static str, CopyKernel),
     /// The kernels that pack A and B, as far as each needs one.
     Pack(Scheme, [Option<PackKernel>; 2]),
 }
@@ -112,7 +112,7 @@ impl LoadedGemm {
             match S::PREPARATION {
                 Preparation::None => {}
                 Preparation::Repack(text, kernel) => repacker = Some(Repacker::new(device, S::NAME, (text, kernel))?),
-                Preparation::Gather(order) => gatherer = Some(Gatherer::new(device, S::NAME, order)?),
+                Preparation::Gather(text, kernel) => gatherer = Some(Gatherer::new(device, S::NAME, (text, kernel))?),
                 Preparation::Pack(scheme, kernels) => packer = Some(Packer::new(device, S::NAME, scheme, kernels)?),
             }
             Ok((repacker.map(Arc::new), packer.map(Arc::new), gatherer.map(Arc::new)))

@@ -105,7 +105,8 @@ impl LoadedGemm {
         self.device.id().expect(stream.device.id(), format_args!("the kernel {}", self.name))?;
         let given = if let Scratch::Given(memory) = &scratch { Some(memory.len()) } else { None };
         scratch.lend(&packer.pool, stream, bytes, |memory| {
-            let mut memory = memory.ok_or_else(|| lack_of_scratch(bytes, given).about(self.name))?;
+            let mut memory =
+                memory.ok_or_else(|| lack_of_scratch("packing the factors", bytes, given).about(self.name))?;
             let mut address = memory.as_slice().address().next_multiple_of(CACHE_LINE_BYTES as u64);
             for which in 0..2 {
                 let (Some(copy), Some((kernel, conjugates))) = (copies[which], &packer.kernels[which]) else {
@@ -157,8 +158,8 @@ impl LoadedGemm {
     }
 }
 
-fn lack_of_scratch(needed: usize, given: Option<usize>) -> Error {
-    let need = format!("packing the factors needs {needed} bytes of scratch memory");
+pub(super) fn lack_of_scratch(work: &str, needed: usize, given: Option<usize>) -> Error {
+    let need = format!("{work} needs {needed} bytes of scratch memory");
     match given {
         Some(given) => Error::argument(format!("{need}, but `scratch` has {given}")),
         None => {

@@ -5,6 +5,7 @@ mod constant;
 pub(crate) mod convert;
 mod fields;
 pub(crate) mod function;
+pub(crate) mod gather;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
 pub(crate) mod pack;

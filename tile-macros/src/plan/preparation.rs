@@ -4,6 +4,7 @@ use tile_core::__private::{Format, Order, Scheme};
 use tile_core::Violation;
 
 use super::convert::ConvertPlan;
+use super::gather::GatherPlan;
 use super::pack::{PackPlan, Packing};
 
 #[allow(clippy::large_enum_variant)]
@@ -12,8 +13,8 @@ pub(crate) enum Preparation {
     None,
     /// The copy that aligns a factor, where that pays.
     Repack(ConvertPlan),
-    /// The copy that aligns activations of this order, or puts their columns in the order of packed weights.
-    Gather(Order),
+    /// The copy that aligns activations, or puts their columns in the order of packed weights.
+    Gather(GatherPlan),
     /// For A and for B, the kernel that packs it, if it needs one, and whether that conjugates.
     Pack(Scheme, [Option<(PackPlan, bool)>; 2]),
 }
@@ -27,7 +28,7 @@ impl Preparation {
         conjugate: [bool; 2],
     ) -> Result<Self, Violation> {
         if scheme.has_weights {
-            return Ok(Self::Gather(orders[0]));
+            return GatherPlan::new(orders[0]).map(Self::Gather);
         }
         let [a, b] = [0, 1].map(|factor| {
             // The candidates conjugate what is only interleaved.

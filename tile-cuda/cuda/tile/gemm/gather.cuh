@@ -17,63 +17,58 @@ struct GatherParameters {
     u64 tiles_along;
 };
 
-// Both matrices lie alike. Neighbouring threads take neighbouring elements of the destination, and the cache joins
-// their reads.
-template <bool IS_ROW_MAJOR, u32 TILE_ROWS, u32 TILE_COLUMNS, u32 THREADS>
-struct Gather {
-    static constexpr bool LINES_ARE_ROWS = IS_ROW_MAJOR;
-    static constexpr u32 ROWS = TILE_ROWS, COLUMNS = TILE_COLUMNS, VISITS = ROWS * COLUMNS / THREADS;
-    static_assert(VISITS * THREADS == ROWS * COLUMNS);
+// The element of a block's tile that one of a thread's accesses takes.
+template <class Plan>
+struct GatheredElement {
+    i64 row;
+    i64 column;
 
-    // A thread starts all of one kind of load before it needs any, so a tile waits for memory only twice.
-    static TILE_DEVICE void run(const GatherParameters& parameters) {
-        const CopiedTile<Gather> tile(parameters.tiles_along, blockIdx.x);
-        follow_previous_kernel();
-        if (tile.batch >= static_cast<u64>(parameters.destination.batches)) return;
-        const Matrix<const u16> source = parameters.source.batch(tile.batch);
-        const Matrix<u16> destination = parameters.destination.batch(tile.batch);
-
-        u32 columns[VISITS];
-        TILE_UNROLL
-        for (u32 visit = 0; visit < VISITS; ++visit) {
-            const Position at = position(tile, visit);
-            columns[visit] = at.is_in(destination) ? static_cast<u32>(at.column) : NO_SOURCE;
-            if (parameters.sources != nullptr && at.is_in(destination)) {
-                columns[visit] = load_global<u32>(parameters.sources + at.column);
-            }
-        }
-        u16 values[VISITS];
-        TILE_UNROLL
-        for (u32 visit = 0; visit < VISITS; ++visit) {
-            const Position from{position(tile, visit).row, columns[visit]};
-            values[visit] = columns[visit] == NO_SOURCE ? 0 : load_global<u16>(from.in(source));
-        }
-        TILE_UNROLL
-        for (u32 visit = 0; visit < VISITS; ++visit) {
-            const Position at = position(tile, visit);
-            if (at.is_in(destination)) store_global(at.in(destination), values[visit]);
-        }
+    TILE_DEVICE GatheredElement(const CopiedTile<Plan>& tile, u32 access) {
+        const Place start = Plan::Map::start(threadIdx.x), delta = Plan::Map::delta(access);
+        const u32 along = start.contiguous + delta.contiguous, across = start.strided + delta.strided;
+        row = tile.row + (Plan::LINES_ARE_ROWS ? across : along);
+        column = tile.column + (Plan::LINES_ARE_ROWS ? along : across);
     }
 
-private:
-    struct Position {
-        i64 row;
-        i64 column;
+    TILE_DEVICE bool is_in(const Matrix<u16>& matrix) const { return row < matrix.rows && column < matrix.columns; }
 
-        TILE_DEVICE bool is_in(const Matrix<u16>& matrix) const { return row < matrix.rows && column < matrix.columns; }
-
-        template <class T>
-        TILE_DEVICE T* in(const Matrix<T>& matrix) const {
-            return matrix.data + (LINES_ARE_ROWS ? row * matrix.stride + column : column * matrix.stride + row);
-        }
-    };
-
-    static TILE_DEVICE Position position(const CopiedTile<Gather>& tile, u32 visit) {
-        constexpr u32 LENGTH = LINES_ARE_ROWS ? COLUMNS : ROWS;
-        const u32 index = visit * THREADS + threadIdx.x, along = index % LENGTH, across = index / LENGTH;
-        return {static_cast<i64>(tile.row + (LINES_ARE_ROWS ? across : along)),
-                static_cast<i64>(tile.column + (LINES_ARE_ROWS ? along : across))};
+    // The element of its row in column `other`.
+    template <class T>
+    TILE_DEVICE T* in(const Matrix<T>& matrix, i64 other) const {
+        return matrix.data + (Plan::LINES_ARE_ROWS ? row * matrix.stride + other : other * matrix.stride + row);
     }
 };
+
+// Both matrices lie alike. A thread starts all loads of a kind before it needs any, so it waits for memory twice.
+template <class Plan>
+TILE_DEVICE void gather_columns(const GatherParameters& parameters) {
+    constexpr u32 ACCESSES = Plan::Map::ACCESSES;
+    const CopiedTile<Plan> tile(parameters.tiles_along, blockIdx.x);
+    follow_previous_kernel();
+    if (tile.batch >= static_cast<u64>(parameters.destination.batches)) return;
+    const Matrix<const u16> source = parameters.source.batch(tile.batch);
+    const Matrix<u16> destination = parameters.destination.batch(tile.batch);
+
+    u32 columns[ACCESSES];
+    TILE_UNROLL
+    for (u32 access = 0; access < ACCESSES; ++access) {
+        const GatheredElement<Plan> element(tile, access);
+        columns[access] = element.is_in(destination) ? static_cast<u32>(element.column) : NO_SOURCE;
+        if (parameters.sources != nullptr && element.is_in(destination)) {
+            columns[access] = load_global<u32>(parameters.sources + element.column);
+        }
+    }
+    u16 values[ACCESSES];
+    TILE_UNROLL
+    for (u32 access = 0; access < ACCESSES; ++access) {
+        const GatheredElement<Plan> element(tile, access);
+        values[access] = columns[access] == NO_SOURCE ? 0 : load_global<u16>(element.in(source, columns[access]));
+    }
+    TILE_UNROLL
+    for (u32 access = 0; access < ACCESSES; ++access) {
+        const GatheredElement<Plan> element(tile, access);
+        if (element.is_in(destination)) store_global(element.in(destination, element.column), values[access]);
+    }
+}
 
 }  // namespace tile::detail

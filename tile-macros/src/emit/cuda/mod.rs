@@ -4,6 +4,7 @@ pub(crate) mod convert;
 mod epilogue;
 mod fragment_iterator;
 pub(crate) mod function;
+pub(crate) mod gather;
 pub(crate) mod gemm;
 pub(crate) mod kernel;
 mod layout;
@@ -42,12 +43,15 @@ fn definition(out: &mut Writer, spec: &Spec) {
 
 /// The source of the kernels that prepare a `Gemm`'s factors.
 fn preparation(preparation: &Preparation) -> String {
-    let Preparation::Repack(copy) = preparation else {
-        let mut texts: Vec<_> = preparation.packs().map(|plan| pack::pack(plan).1).collect();
-        texts.dedup();
-        return texts.concat();
-    };
-    convert::repack(copy).1
+    match preparation {
+        Preparation::Repack(copy) => convert::repack(copy).1,
+        Preparation::Gather(copy) => gather::gather(copy).1,
+        Preparation::None | Preparation::Pack(..) => {
+            let mut texts: Vec<_> = preparation.packs().map(|plan| pack::pack(plan).1).collect();
+            texts.dedup();
+            texts.concat()
+        }
+    }
 }
 
 /// The text of each item alone, by its name.

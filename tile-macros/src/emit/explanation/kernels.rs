@@ -19,6 +19,7 @@ use crate::plan::{Plan, Spec};
 const GEMM_COLUMNS: &[&str] =
     &["kernel", "tile", "warp", "cluster", "stages", "splits", "threads", "shared", "registers"];
 const GEMM_KEY: &str = "Shared memory is in bytes. Registers are a thread's, as planned: needed/granted.\n";
+const WEIGHTS_KEY: &str = "A product's shapes are transposed: m counts the columns of `b`, and n the rows of `a`.\n";
 const KEY: &str = "Shared memory is in bytes.\n";
 const NONE: &str = "-";
 
@@ -65,7 +66,10 @@ impl Explanation {
             drafts.push(Draft { entry, cells: cells.map(str::to_owned).into(), architectures: architectures.clone() });
         };
         match &plan.preparation {
-            Preparation::None | Preparation::Gather(_) => {}
+            Preparation::None => {}
+            Preparation::Gather(copy) => {
+                prepare(cuda::gather::entry(copy), "gather or align a", copy.tile(), copy.threads(), 0)
+            }
             Preparation::Repack(copy) => prepare(
                 cuda::convert::repack_entry(copy),
                 "copy to align",
@@ -82,7 +86,11 @@ impl Explanation {
             }
         }
         let [a, b, d] = [plan.request.a, plan.request.b, plan.request.d].map(|(element, _)| element);
-        Self::new(spec, &format!("a Gemm of {a} by {b} into {d}"), GEMM_COLUMNS, drafts, GEMM_KEY, &[])
+        let (b, key) = match plan.request.has_weights {
+            true => ("4-bit weights".to_owned(), [WEIGHTS_KEY, GEMM_KEY].concat()),
+            false => (b.to_string(), GEMM_KEY.to_owned()),
+        };
+        Self::new(spec, &format!("a Gemm of {a} by {b} into {d}"), GEMM_COLUMNS, drafts, &key, &[])
     }
 
     fn convert(spec: &Spec, entry: String, plan: &ConvertPlan) -> Self {

@@ -121,9 +121,10 @@ fn preparation(library: &Library, preparation: &Preparation) -> TokenStream {
             let kernel = convert::copy_kernel(library, &entry, plan);
             quote!(Repack(#source, #kernel))
         }
-        Preparation::Gather(order) => {
-            let layout = library.order(*order);
-            quote!(Gather(<#layout as #library::MatrixLayout>::ORDER))
+        Preparation::Gather(plan) => {
+            let (entry, source) = cuda::gather::gather(plan);
+            let kernel = convert::tiled_kernel(library, &entry, plan.tile(), plan.threads(), 0);
+            quote!(Gather(#source, #kernel))
         }
         Preparation::Pack(planned, kernels) => {
             let (scheme, kernels) =

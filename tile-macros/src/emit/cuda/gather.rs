@@ -1,0 +1,30 @@
+//! Prints the kernel that copies the activations of a `Gemm` with packed weights.
+
+use tile_core::__private::Major;
+
+use super::thread_map::thread_map;
+use super::{Writer, guarded};
+use crate::plan::gather::GatherPlan;
+
+/// The kernel's name and whole source. Specs whose activations lie alike have the same text, and so compile it once.
+pub(crate) fn gather(plan: &GatherPlan) -> (String, String) {
+    let (entry, threads, mut out) = (entry(plan), plan.threads(), Writer::default());
+    out.include("tile/gemm/gather.cuh");
+    out.block(format_args!("namespace {entry}_parts"), |out| {
+        out.structure("Plan", |out| {
+            out.constant("ROWS", plan.tile()[0]);
+            out.constant("COLUMNS", plan.tile()[1]);
+            out.flag("LINES_ARE_ROWS", plan.order.major == Major::Row);
+            thread_map(out, "Map", &plan.map);
+        });
+    });
+    out.block(format_args!("TILE_KERNEL({entry}, tile::detail::GatherParameters, {threads}, 1)"), |out| {
+        out.line(format_args!("tile::detail::gather_columns<{entry}_parts::Plan>(parameters);"));
+    });
+    let text = guarded(&entry, &out.finish());
+    (entry, text)
+}
+
+pub(crate) fn entry(plan: &GatherPlan) -> String {
+    format!("tile_gather_{}_major", if plan.order.major == Major::Row { "row" } else { "column" })
+}
