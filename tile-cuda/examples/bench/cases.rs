@@ -94,6 +94,9 @@ tile! {
         a: Matrix<u1, RowMajor>, b: Matrix<u1, ColumnMajor>, d: Matrix<i32, RowMajor>,
     }
 
+    struct W4a16: Gemm { a: Matrix<bf16, RowMajor>, b: PackedWeights<u4, bf16>, d: Matrix<bf16, RowMajor> }
+    struct W4a16F16: Gemm { a: Matrix<f16, RowMajor>, b: PackedWeights<u4, f16>, d: Matrix<f16, RowMajor> }
+
     struct Transpose4: Convert { source: Matrix<u4, RowMajor>, destination: Matrix<u4, ColumnMajor> }
     struct Transpose8: Convert { source: Matrix<u8, RowMajor>, destination: Matrix<u8, ColumnMajor> }
     struct Transpose16: Convert { source: Matrix<u16, RowMajor>, destination: Matrix<u16, ColumnMajor> }
@@ -186,6 +189,20 @@ macro_rules! integers {
     };
 }
 
+/// A case whose spec multiplies activations by packed weights.
+macro_rules! weights {
+    ($name:literal, $spec:ident) => {
+        Case {
+            name: $name,
+            shapes: crate::weights::SHAPES,
+            run: |bench, shape, outcome| {
+                let kernel = $spec::load(bench.stream.device())?;
+                crate::weights::run(bench, shape, outcome, &|a, b, d| kernel.launch(&bench.stream, $spec { a, b, d }))
+            },
+        }
+    };
+}
+
 /// A case that converts rows to columns, in groups of `$group`.
 macro_rules! conversion {
     ($name:literal, $spec:ident, $group:expr, $shapes:expr) => {
@@ -256,6 +273,8 @@ pub(crate) const CASES: &[Case] = &[
     integers!("int8-interleaved", Int8Interleaved, scale),
     integers!("int4-interleaved", Int4Interleaved, scale),
     integers!("binary", Binary),
+    weights!("w4a16", W4a16),
+    weights!("w4a16-f16", W4a16F16),
     conversion!("transpose-4", Transpose4, 1, SQUARE),
     conversion!("transpose-8", Transpose8, 1, SQUARE),
     conversion!("transpose-16", Transpose16, 1, &[SQUARE[0], &[16383, 16385]]),

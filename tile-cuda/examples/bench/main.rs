@@ -15,7 +15,6 @@ mod report;
 mod sets;
 mod sums;
 mod timing;
-#[allow(dead_code)]
 mod weights;
 
 use std::io::{self, Write};
