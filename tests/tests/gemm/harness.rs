@@ -1,5 +1,7 @@
 //! Checks a product bit for bit. The factors are small integers, so every sum is exact in any order.
 
+use std::fmt;
+
 use tile_cuda::__private::{GemmSpec, LoadedGemm, Loads, candidate_source, compile, each_candidate};
 use tile_cuda::prelude::*;
 use tile_cuda::{Element, KernelSpec, MatrixLayout};
@@ -61,8 +63,21 @@ pub(crate) struct Host<T> {
 }
 
 impl<T: Float> Host<T> {
-    fn new<L: MatrixLayout>(size: [usize; 3], placing: Placing, value: impl Fn(usize, usize, usize) -> f32) -> Self {
+    pub(crate) fn new<L: MatrixLayout>(
+        size: [usize; 3],
+        placing: Placing,
+        value: impl Fn(usize, usize, usize) -> f32,
+    ) -> Self {
         Self::among::<L>(T::nearest(f32::NAN), size, placing, |batch, i, j| T::nearest(value(batch, i, j)))
+    }
+
+    /// Fails unless `found` is all of its memory.
+    pub(crate) fn assert_is(&self, found: &[T], case: fmt::Arguments<'_>) {
+        for (index, (&found, &expected)) in found.iter().zip(&self.memory).enumerate() {
+            let (found, expected): (f32, f32) = (found.into(), expected.into());
+            let is_right = found == expected || found.is_nan() && expected.is_nan();
+            assert!(is_right, "{case}: {found} for {expected} at {index}");
+        }
     }
 }
 
@@ -121,15 +136,11 @@ pub(crate) fn check<S: Subject>(stream: &Stream, kernel: &Kernel<S>, name: &str,
         stream.download(&on_d)
     };
     let found = run().unwrap_or_else(|error| panic!("{name}, {case:?}: {error}"));
-    for (index, (found, expected)) in found.into_iter().zip(expected.memory).enumerate() {
-        let (found, expected): (f32, f32) = (found.into(), expected.into());
-        let is_right = found == expected || found.is_nan() && expected.is_nan();
-        assert!(is_right, "{name}, {case:?}: {found} for {expected} at {index}");
-    }
+    expected.assert_is(&found, format_args!("{name}, {case:?}"));
 }
 
 /// Tests are not optimised, and this loop is then several times quicker than one of iterators.
-fn dot(mut left: &[i32], mut right: &[i32]) -> i32 {
+pub(crate) fn dot(mut left: &[i32], mut right: &[i32]) -> i32 {
     let mut sum = 0;
     while let ([a, more_left @ ..], [b, more_right @ ..]) = (left, right) {
         (sum, left, right) = (sum + *a * *b, more_left, more_right);

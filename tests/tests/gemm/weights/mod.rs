@@ -1,5 +1,8 @@
 //! 4-bit weights.
 
 mod checkpoints;
+mod harness;
+mod launches;
 mod layer;
+mod products;
 mod rounding;
