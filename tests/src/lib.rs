@@ -37,3 +37,7 @@ struct SpecsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/emulator.md")]
 struct EmulatorPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/weights.md")]
+struct WeightsPage;
