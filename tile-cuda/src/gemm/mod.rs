@@ -74,15 +74,17 @@ pub enum Loads {
     Elements,
     /// In aligned vectors.
     Vectors,
-    /// Through the TMA, in these boxes: of A, of its scales if it has any, and of B.
+    /// Through the TMA, in these boxes: of A, of B, and of the scales of packed weights.
     Boxes(&'static [BoxShape]),
 }
 
 /// A box of the TMA.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BoxShape {
     /// As `[contiguous, strided]`.
     pub extent: [usize; 2],
+    /// The bytes in one line of each of a stage's boxes.
+    pub bytes_per_line: usize,
     /// 16 for none.
     pub swizzle_bytes: usize,
 }

@@ -1,7 +1,7 @@
 //! What each schedule is launched with.
 
 use bytemuck::{Pod, Zeroable};
-use tile_core::__private::Order;
+use tile_core::__private::{Major, Order};
 
 use super::inputs::Inputs;
 use super::problem::{Problem, Weights, bytes_of};
@@ -47,7 +47,8 @@ struct WarpSpecialised {
     factors: [TensorMap; 2],
     batched: [u32; 2],
     outcome: Outcome,
-    padding: [u64; 10],
+    loaded_bytes: u32,
+    padding: [u32; 19],
 }
 
 /// The twins of `tile::detail::WithScales`, for the two schedules.
@@ -81,22 +82,37 @@ pub(super) fn with_launch(
         let parameters = Multistage { factors: [words, factors[1]], outcome };
         return launch(blocks, bytemuck::bytes_of(&MultistageWithScales(parameters, scales, group_shift, 0)));
     };
+    let boxes = trimmed(boxes, problem, route.candidate.tile[2]);
     let of_factor = |factor: usize, shape| {
         let ((matrix, order), rounds_to_tf32) = (problem.factors[factor], problem.rounds[factor]);
         device.encode_tensor_map(&TensorMapSpec { rounds_to_tf32, ..tensor(problem.input, matrix, order, shape) })
     };
     let of_words = |matrix, shape| device.encode_tensor_map(&tensor(ElementType::U32, matrix, Order::ROW_MAJOR, shape));
     let a = problem.weights.map_or_else(|| of_factor(0, boxes[0]), |weights| of_words(weights.words, boxes[0]))?;
-    let (b, batched) =
-        (of_factor(1, boxes[boxes.len() - 1])?, factors.map(|matrix| u32::from(matrix.batch_stride != 0)));
-    let parameters = WarpSpecialised { factors: [a, b], batched, outcome, padding: [0; 10] };
+    let (b, batched) = (of_factor(1, boxes[1])?, factors.map(|matrix| u32::from(matrix.batch_stride != 0)));
+    let loaded_bytes = boxes.iter().map(|shape| shape.bytes_per_line * shape.extent[1]).sum::<usize>() as u32;
+    let parameters = WarpSpecialised { factors: [a, b], batched, outcome, loaded_bytes, padding: [0; 19] };
     // A cluster that splits K takes one tile; any other stays for more.
     let blocks = [cluster, if route.splits > 1 { grid.count } else { grid.count.min(route.resident as u32) }, 1];
     let Some(Weights { scales, group_shift, .. }) = problem.weights else {
         return launch(blocks, bytemuck::bytes_of(&parameters));
     };
-    let scales = of_words(scales, boxes[1])?;
+    let scales = of_words(scales, boxes[2])?;
     launch(blocks, bytemuck::bytes_of(&WarpSpecialisedWithScales(parameters, scales, group_shift, [0; 31])))
+}
+
+/// The TMA is slow to fill a line outside a matrix, so a box has no more rows of A, columns of B or groups than exist.
+fn trimmed(boxes: &[BoxShape], problem: &Problem, depth: usize) -> [BoxShape; 3] {
+    let ([m, n, _], [(_, a), (_, b)]) = (problem.shape(), problem.factors);
+    let needed = [
+        (a.major == Major::Row && problem.weights.is_none()).then_some(m),
+        (b.major == Major::Column).then_some(n),
+        problem.weights.map(|weights| (depth >> weights.group_shift).max(1)),
+    ];
+    std::array::from_fn(|index| {
+        let shape @ BoxShape { extent: [width, height], .. } = boxes.get(index).copied().unwrap_or_default();
+        BoxShape { extent: [width, needed[index].map_or(height, |lines| lines.min(height))], ..shape }
+    })
 }
 
 fn tile_grid(route: &Route, problem: &Problem) -> TileGrid {

@@ -22,6 +22,8 @@ struct WarpSpecialisedParameters {
     u32 a_batched;
     u32 b_batched;
     Outcome<Output> outcome;
+    // What the boxes of a stage come to. They may be cut short of lines that no stored result depends on.
+    u32 loaded_bytes;
 };
 
 // A position in the ring of stages. Each stage has a barrier that says it is full and one that says it is empty.
@@ -78,8 +80,6 @@ struct Work {
 // The blocks that need the same tile each load some of its boxes, for all of them.
 template <class Plan, class Boxes, class Shared>
 struct TileLoader {
-    static constexpr u32 BYTES = Shared::BYTES;
-
     const TensorMap& map;
     u32 batch;
     // The tile's first row of A, or column of B.
@@ -118,8 +118,6 @@ struct TileLoader {
 // Packed weights: a stage's words, and the lines of scales from that of its first group on.
 template <class Plan>
 struct WeightLoader {
-    static constexpr u32 BYTES = Plan::SharedA::BYTES + Plan::SharedScales::BYTES;
-
     TileLoader<Plan, typename Plan::BoxesA, typename Plan::SharedA> words;
     TileLoader<Plan, typename Plan::BoxesScales, typename Plan::SharedScales> scales;
     u32 group_shift;
@@ -160,20 +158,13 @@ TILE_DEVICE void produce(const typename Plan::Parameters& parameters, Ring<Plan>
             // More than a stage would hold up the loads behind it.
             a.prefetch(work.first_stage * Plan::TILE_K);
             b.prefetch(work.first_stage * Plan::TILE_K);
-            if constexpr (Plan::HAS_WEIGHTS) {
-                // Weights come from far, and their loads would only queue behind these.
-                TILE_NO_UNROLL
-                for (u32 stage = 1; stage < min(work.stages, u32(Plan::STAGES)); ++stage) {
-                    a.prefetch((work.first_stage + stage) * Plan::TILE_K);
-                }
-            }
             follow_previous_kernel();
         }
         TILE_NO_UNROLL
         for (u32 stage = 0; stage < work.stages; ++stage, ring.advance()) {
             // A new barrier counts as having finished the opposite parity, so the first round does not wait.
             barrier_wait(ring.empty(), ring.parity ^ 1);
-            barrier_expect(ring.full(), a.BYTES + b.BYTES);
+            barrier_expect(ring.full(), parameters.loaded_bytes);
             const u32 k = (work.first_stage + stage) * Plan::TILE_K;
             a.load(ring.a(), k, ring.full());
             b.load(ring.b(), k, ring.full());

@@ -169,13 +169,24 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
     let architectures = candidate.architectures.iter().map(|architecture| library.architecture(*architecture));
     let (tile, cluster, threads) = (tiling.threadblock, tiling.cluster, tiling.threads());
     let (shared_bytes, most_splits) = (candidate.budget.shared_bytes, candidate.choice.most_splits);
-    let boxes = [&candidate.a.feed, &candidate.b.feed].map(|feed| match feed {
-        Feed::Hardware { boxes, .. } => vec![boxes],
-        Feed::Weights(WeightsFeed { fills: [Fill::Boxes(words), Fill::Boxes(scales)], .. }) => vec![words, scales],
+    let (a, b) = (&candidate.a, &candidate.b);
+    let boxes = match (&a.feed, &b.feed) {
+        (Feed::Hardware { boxes: of_a, .. }, Feed::Hardware { boxes: of_b, .. }) => vec![(of_a, a), (of_b, b)],
+        (
+            Feed::Weights(WeightsFeed { fills: [Fill::Boxes(words), Fill::Boxes(scales)], .. }),
+            Feed::Hardware { boxes, .. },
+        ) => {
+            vec![(words, a), (boxes, b), (scales, a)]
+        }
         _ => Vec::new(),
-    });
-    let boxes = boxes.concat().into_iter().map(|BoxPlan { extent: [width, height], swizzle_bytes, .. }| {
-        quote!(#library::__private::BoxShape { extent: [#width, #height], swizzle_bytes: #swizzle_bytes })
+    };
+    let boxes = boxes.into_iter().map(|(BoxPlan { extent: [width, height], origins, swizzle_bytes }, operand)| {
+        let bytes_per_line = origins.count() * width * operand.shared.element.bits() / 8;
+        quote! {
+            #library::__private::BoxShape {
+                extent: [#width, #height], bytes_per_line: #bytes_per_line, swizzle_bytes: #swizzle_bytes,
+            }
+        }
     });
     let loads = match (tiling.is_warp_specialised(), candidate.choice.aligned) {
         (true, _) => quote!(Boxes(&[#(#boxes),*])),
