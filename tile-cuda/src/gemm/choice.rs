@@ -9,6 +9,8 @@ use crate::ElementType;
 /// A multiprocessor's multiply-adds of 16-bit elements.
 const WGMMA_RATE: f64 = 2048.0;
 const MMA_RATE: f64 = 1100.0;
+/// The packed weights that it makes into fragments.
+const DEQUANTISING_RATE: f64 = 34.0;
 /// The bytes that a multiprocessor loads.
 const TMA_RATE: f64 = 72.0;
 const COPY_RATE: f64 = 64.0;
@@ -45,11 +47,14 @@ fn cycles(problem: &Problem, route: &Route) -> f64 {
         element => element.bits() as f64 / 16.0,
     };
     let work = (m * n * k) as f64 * slowdown;
-    let (multiplying, loading) = match candidate.loads {
-        // The TMA takes as long to fill a line outside the matrix as to load one.
-        Loads::Boxes(_) => (work / WGMMA_RATE, bytes(m + n, k) / TMA_RATE),
-        _ => (work / MMA_RATE, bytes(m.min(rows) + n.min(columns), k) / COPY_RATE),
+    let (multiplying, loading_rate) = match candidate.loads {
+        Loads::Boxes(_) => (work / WGMMA_RATE, TMA_RATE),
+        _ => (work / MMA_RATE, COPY_RATE),
     };
+    // A row of packed weights is a quarter as long.
+    let (dequantising, shrink) = problem.weights.map_or((0.0, 1), |_| ((m * k) as f64 / DEQUANTISING_RATE, 4));
+    let (multiplying, loading) =
+        (multiplying.hypot(dequantising), bytes(m.min(rows) / shrink + n.min(columns), k) / loading_rate);
     let waves = tiles.div_ceil(route.side_by_side) as f64;
     let summing = problem.tiles(candidate)[2].div_ceil(route.splits) as f64 * multiplying.hypot(loading);
     let storing = (m.min(rows) * n.min(columns)) as f64 / STORE_RATE;
@@ -57,6 +62,7 @@ fn cycles(problem: &Problem, route: &Route) -> f64 {
         return waves * summing + storing;
     }
     let gathering = SPLIT_CYCLES + (m * n) as f64 / GATHER_RATE;
-    let from_l2 = tiles as f64 * bytes(m * candidate.cluster[0] + n * candidate.cluster[1], depth) / SPLIT_L2_RATE;
+    let from_l2 =
+        tiles as f64 * bytes(m / shrink * candidate.cluster[0] + n * candidate.cluster[1], depth) / SPLIT_L2_RATE;
     (waves * (summing + gathering)).max(from_l2 + gathering) + storing
 }

@@ -52,12 +52,15 @@ const WGMMA: &[Preset] = &[
     Preset::new([64, 64, 128], 6),
 ];
 
-/// With packed weights m counts their columns, and n the rows of the activations.
+/// With packed weights m counts their columns, and n the rows of the activations. Two of the narrow tiles fit a
+/// multiprocessor, so that one dequantises while the other waits.
 const WEIGHTS_WGMMA: &[Preset] = &[
     Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 5) },
     Preset { cluster: [2, 1], ..Preset::new([128, 128, 128], 5) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 64, 128], 8) },
-    Preset { resident: 2, ..Preset::new([128, 16, 128], 7) },
+    Preset { cluster: [2, 1], ..Preset::new([256, 64, 128], 5) },
+    Preset::new([128, 64, 128], 7),
+    Preset { cluster: [2, 1], resident: 2, ..Preset::new([128, 32, 128], 5) },
+    Preset { resident: 2, ..Preset::new([64, 16, 256], 5) },
 ];
 const WEIGHTS_MMA: &[Preset] = &[
     Preset::new([128, 128, 64], 4),
