@@ -15,6 +15,7 @@ use anyhow::{Result, anyhow, ensure};
 use common::{Checkpoint, noise, time};
 use layers::{Layer, Settings};
 use lexopt::prelude::*;
+use tile_cuda::cudarc_0_19::cuda_stream;
 use tile_cuda::prelude::*;
 use tile_cuda::weights::Axes;
 
@@ -138,7 +139,8 @@ fn compare(device: &Device, layers: &[Layer; 3], m: usize) -> Result<()> {
             bytes[which] as f64 / 1e6
         );
     }
-    println!("  4 bits run at {:.2}x the speed of 16", seconds[1] / seconds[0]);
+    let caveat = if cuda_stream(stream).is_some() { "" } else { ", which on the emulator says nothing of a GPU" };
+    println!("  4 bits run at {:.2}x the speed of 16{caveat}", seconds[1] / seconds[0]);
     Ok(())
 }
 
