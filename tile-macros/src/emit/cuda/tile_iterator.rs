@@ -28,9 +28,11 @@ pub(super) fn for_factor(
     with_window(out, name, map_name, &TileIteratorPlan::new(MapPlan::of(*map), element, order), &window);
 }
 
-/// An iterator whose tiles may lie anywhere.
+/// An iterator whose tiles may lie anywhere, and which a body may wrongly store through.
 pub(super) fn print(out: &mut Writer, name: &str, map_name: &str, plan: &TileIteratorPlan) {
-    define(out, name, map_name, plan, false);
+    let unguarded = format!("unguarded_{name}");
+    define(out, &unguarded, map_name, plan, false);
+    out.line(format_args!("using {name} = tile::detail::GuardedIterator<{unguarded}>;"));
 }
 
 fn define(out: &mut Writer, name: &str, map: &str, plan: &TileIteratorPlan, forward: bool) {
