@@ -15,6 +15,14 @@ struct RunningPage;
 struct BlocksPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial.md")]
+struct TutorialPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/pictures.md")]
+struct PicturesPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/conversion.md")]
 struct ConversionPage;
 

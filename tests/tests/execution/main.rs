@@ -3,6 +3,7 @@
 mod complex;
 mod convert;
 mod custom_kernel;
+mod explanation;
 mod operator;
 mod shared_tile;
 mod sizes;

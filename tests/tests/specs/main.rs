@@ -1,8 +1,11 @@
 //! Specs as people type them, and the CUDA that they give. Nothing here runs a kernel.
 
 mod blocks;
+mod explanations;
 mod kernel_source;
+mod manual;
 mod names;
+mod pictures;
 mod syntax;
 
 use tile_cuda::__private::compile;

@@ -186,7 +186,7 @@ where
         FragmentIterator::new(sums)
     }
 
-    /// Which thread holds each element of A, of B and of C, and in which run of its fragment.
+    /// Which thread holds each element of A, of B and of C, and in which access of its fragment.
     pub fn pictures() -> [Picture<'static>; 3]
     where
         S: Named,

@@ -52,6 +52,10 @@ impl Figure for Banks {
         describe(&self.tile, out)
     }
 
+    fn summary(&self, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "{} bytes, in {BANKS} banks that are {} bytes wide", self.tile.bytes(), BANK_BITS / 8)
+    }
+
     fn key(&self, out: &mut dyn Write) -> fmt::Result {
         let which = if self.run * self.tile.element.bits() > BANK_BITS { "first bank" } else { "bank" };
         write!(out, "Each cell is {}, and shows its {which}.", counted(self.run, "element"))
@@ -145,21 +149,22 @@ impl Figure for Words {
     }
 
     fn caption(&self, out: &mut dyn Write) -> fmt::Result {
-        describe(&self.tile, out)?;
+        describe(&self.tile, out)
+    }
+
+    fn summary(&self, out: &mut dyn Write) -> fmt::Result {
+        let (threads, access) = (span("thread", self.turn.first, self.turn.lanes), self.turn.access(&self.map));
+        let instruction = if self.is_ldmatrix { "ldmatrix" } else { "access" };
         match self.touched().iter().map(|&word| self.ways(word)).max() {
-            Some(ways @ 2..) => write!(out, "; a bank conflict of {ways} ways"),
-            _ => out.write_str("; no bank conflict"),
+            Some(ways @ 2..) => {
+                write!(out, "a bank conflict of {ways} ways among {threads}, in {instruction} {access}")
+            }
+            _ => write!(out, "no bank conflict anywhere; shown for {threads}, in {instruction} {access}"),
         }
     }
 
     fn key(&self, out: &mut dyn Write) -> fmt::Result {
-        let (threads, access) = (span("thread", self.turn.first, self.turn.lanes), self.turn.access(&self.map));
-        let instruction = if self.is_ldmatrix { "ldmatrix or stmatrix" } else { "access" };
-        let bytes = self.width * BANK_BITS / 8;
-        write!(
-            out,
-            "Each cell is {bytes} bytes, and shows a thread. Served at once: {threads}, {instruction} {access}."
-        )
+        write!(out, "Each cell is {} bytes, and shows its thread.", self.width * BANK_BITS / 8)
     }
 
     fn detail(&self, at: [usize; 2], out: &mut dyn Write) -> fmt::Result {
@@ -178,7 +183,7 @@ impl Figure for Words {
     fn legend(&self) -> Legend {
         Legend {
             conflict: self.has_conflict.then_some("in conflict"),
-            idle: Some("served at another time"),
+            idle: Some("at another time"),
             ..Legend::new("served at once", 0, 1)
         }
     }
@@ -191,6 +196,6 @@ impl Figure for Words {
 
 fn describe(tile: &SharedTilePlan, out: &mut dyn Write) -> fmt::Result {
     let [length, lines] = tile.shape();
-    write!(out, "{length} by {lines} {} in {} bytes, ", tile.element, tile.bytes())?;
+    write!(out, "{length} by {lines} {}, ", tile.element)?;
     if tile.swizzle == Swizzle::NONE { out.write_str("unswizzled") } else { write!(out, "{}", tile.swizzle) }
 }

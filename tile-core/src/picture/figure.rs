@@ -19,6 +19,9 @@ pub(super) trait Figure {
     /// What is drawn, in a line.
     fn caption(&self, out: &mut dyn Write) -> fmt::Result;
 
+    /// What to notice in it, in a line.
+    fn summary(&self, out: &mut dyn Write) -> fmt::Result;
+
     /// How to read a cell, in a line.
     fn key(&self, out: &mut dyn Write) -> fmt::Result;
 
@@ -85,7 +88,8 @@ impl Cell {
     }
 
     pub(super) fn label_width(&self) -> usize {
-        digits(self.number) + self.order.map_or(0, |order| 1 + digits(order))
+        let mark = usize::from(self.tone == Tone::Conflict);
+        mark + digits(self.number) + self.order.map_or(0, |order| 1 + digits(order))
     }
 }
 
@@ -178,6 +182,10 @@ impl<'a> View<'a> {
         })
     }
 
+    pub(super) fn summary(&self) -> impl fmt::Display {
+        Printed(|out: &mut fmt::Formatter<'_>| self.figure.summary(out))
+    }
+
     pub(super) fn key(&self) -> impl fmt::Display {
         Printed(|out: &mut fmt::Formatter<'_>| self.figure.key(out))
     }
@@ -221,11 +229,12 @@ pub(super) fn counted(count: usize, noun: &'static str) -> impl fmt::Display {
     Printed(move |out: &mut fmt::Formatter<'_>| write!(out, "{count} {noun}{ending}"))
 }
 
-/// "column 3", "column 8-15".
+/// "column 3", "columns 8-15". The name of an axis such as `k` has no plural.
 pub(super) fn span(noun: &'static str, first: usize, count: usize) -> impl fmt::Display {
+    let ending = if noun.len() == 1 || noun.ends_with('s') { "" } else { "s" };
     Printed(move |out: &mut fmt::Formatter<'_>| match count {
         1 => write!(out, "{noun} {first}"),
-        _ => write!(out, "{noun} {first}-{}", first + count - 1),
+        _ => write!(out, "{noun}{ending} {first}-{}", first + count - 1),
     })
 }
 

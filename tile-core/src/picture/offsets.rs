@@ -42,6 +42,10 @@ impl Figure for Offsets {
         if self.swizzle == Swizzle::NONE { Ok(()) } else { write!(out, ", then {}", self.swizzle) }
     }
 
+    fn summary(&self, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "size {}, with offsets below {}", self.layout.size(), self.legend().count)
+    }
+
     fn key(&self, out: &mut dyn Write) -> fmt::Result {
         out.write_str("Each cell shows its offset.")
     }

@@ -80,9 +80,8 @@ impl Owners {
     /// What a fragment is counted in, and how many of those it has.
     fn parts(&self) -> (&'static str, usize) {
         match self.role {
-            Role::Map | Role::Iterator { .. } => ("access", self.map.accesses.count()),
-            Role::Operand { .. } => ("run", self.map.accesses.count()),
             Role::Sums { steps, .. } => ("step", steps),
+            _ => ("access", self.map.accesses.count()),
         }
     }
 
@@ -138,9 +137,13 @@ impl Figure for Owners {
             Role::Operand { operand, element } => write!(out, "{operand:?}, {rows} by {columns} {element}")?,
             Role::Sums { element, .. } => write!(out, "{rows} by {columns} sums of {element}")?,
         }
+        Ok(())
+    }
+
+    fn summary(&self, out: &mut dyn Write) -> fmt::Result {
         let (part, parts) = self.parts();
         let (threads, elements) = (counted(self.map.threads.count(), "thread"), self.map.elements() / parts);
-        write!(out, "; {threads} x {} x {}", counted(parts, part), counted(elements, "element"))
+        write!(out, "{threads}, each with {} of {}", counted(parts, part), counted(elements, "element"))
     }
 
     fn key(&self, out: &mut dyn Write) -> fmt::Result {
@@ -166,7 +169,7 @@ impl Figure for Owners {
         let (part, parts) = self.parts();
         let legend = match self.has_several_warps() {
             true => Legend {
-                pale: (parts > 1).then_some(if part == "run" { "after run 0" } else { "after access 0" }),
+                pale: (parts > 1).then_some("a later access"),
                 ..Legend::new("warp", self.map.threads.count().div_ceil(WARP), 1)
             },
             false => Legend::new(part, parts, 1),

@@ -24,7 +24,7 @@ const STYLE: &str = "\
 .tile-picture .grid g text{fill:#14181c;pointer-events:none}
 .tile-picture .grid tspan{font-size:9px;fill-opacity:.7}
 .tile-picture .grid .conflict text{fill:#fff}
-.tile-picture .grid .idle text{fill:#858e99;font-size:9px}
+.tile-picture .grid .idle text{fill:#768390;font-size:9px}
 .tile-picture .conflict rect{fill:#cf222e}
 .tile-picture .idle rect{fill:#f0f2f5}
 .tile-picture .empty rect{fill:none;stroke:#afb8c1;stroke-dasharray:2 2;pointer-events:all}
@@ -42,6 +42,7 @@ const STYLE: &str = "\
 const PADDING: usize = 14;
 const LINE: usize = 20;
 const CELL_HEIGHT: usize = 18;
+const WIDE_CELL: usize = 64;
 const SWATCH: usize = 14;
 const DIGIT_WIDTH: usize = 7;
 const LETTER_WIDTH: usize = 7;
@@ -49,18 +50,16 @@ const HEADING_LETTER_WIDTH: usize = 8;
 
 pub(super) fn print(out: &mut dyn Write, view: &View<'_>) -> fmt::Result {
     let (legend, note) = (view.figure.legend(), view.crop_note());
-    let cell_width = view.label_width * DIGIT_WIDTH + 8;
-    let [left, top] = [PADDING + LINE + view.margin_width() * DIGIT_WIDTH + 6, PADDING + 3 * LINE];
-    let grid = [view.columns.len() * cell_width, view.rows.len() * CELL_HEIGHT];
+    let [left, top] = [PADDING + LINE + view.margin_width() * DIGIT_WIDTH + 6, PADDING + 4 * LINE];
+    let lines = [width_of(view.summary()), width_of(view.key()), note.as_ref().map_or(0, width_of)];
+    let headings = [width_of(view.heading()) * HEADING_LETTER_WIDTH, print_legend(&mut Counter(0), &legend, 0)?];
+    let text_end = PADDING + lines.map(|line| line * LETTER_WIDTH).into_iter().chain(headings).fold(0, usize::max);
+    // Cells grow to fill what the text needs anyway.
+    let filling = text_end.saturating_sub(left) / view.columns.len().max(1);
+    let cell_width = filling.min(WIDE_CELL).max(view.label_width * DIGIT_WIDTH + 8);
+    let width = text_end.max(left + view.columns.len() * cell_width) + PADDING;
     // A short grid still leaves room for the name of its axis.
-    let side = grid[1].max(view.axes[0].name.len() * LETTER_WIDTH);
-    let widths = [
-        left - PADDING + grid[0],
-        width_of(view.heading()) * HEADING_LETTER_WIDTH,
-        width_of(view.key()).max(note.as_ref().map_or(0, width_of)) * LETTER_WIDTH,
-        print_legend(&mut Counter(0), &legend, 0)?,
-    ];
-    let width = widths.into_iter().fold(0, usize::max) + 2 * PADDING;
+    let side = (view.rows.len() * CELL_HEIGHT).max(view.axes[0].name.len() * LETTER_WIDTH);
     let below = top + side + LINE + 4;
     let height = below + (1 + usize::from(note.is_some())) * LINE + PADDING;
 
@@ -69,6 +68,7 @@ pub(super) fn print(out: &mut dyn Write, view: &View<'_>) -> fmt::Result {
     writeln!(out, "<style>\n{STYLE}\n</style>")?;
     writeln!(out, r#"<rect class="page" x=".5" y=".5" width="{}" height="{}" rx="6"/>"#, width - 1, height - 1)?;
     writeln!(out, r#"<text class="heading" x="{PADDING}" y="{}">{}</text>"#, PADDING + 10, escaped(view.heading()))?;
+    writeln!(out, r#"<text x="{PADDING}" y="{}">{}</text>"#, PADDING + 8 + LINE, escaped(view.summary()))?;
     writeln!(out, r#"<text x="{left}" y="{}">{}</text>"#, top - LINE - 3, view.axes[1].name)?;
     let (x, name) = (PADDING + 10, view.axes[0].name);
     writeln!(out, r#"<text transform="translate({x} {top}) rotate(-90)" text-anchor="end">{name}</text>"#)?;

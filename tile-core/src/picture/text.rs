@@ -4,7 +4,7 @@ use core::fmt::{self, Write};
 
 use super::figure::{Cell, HUES, Room, Tone, View};
 
-pub(super) const FULL: Room = Room { rows: 32, characters: 112, labels_idle: false };
+pub(super) const FULL: Room = Room { rows: 32, characters: 128, labels_idle: false };
 pub(super) const THUMBNAIL: Room = Room { rows: 8, characters: 64, labels_idle: false };
 
 /// Backgrounds from the 256 colours of xterm, all light enough for black text: full, pale, and the ramp.
@@ -18,7 +18,7 @@ const RESET: &str = "\x1b[0m";
 pub(super) fn print(out: &mut dyn Write, view: &View<'_>, has_colour: bool) -> fmt::Result {
     let ([down, across], width, legend) = (view.axes, view.label_width, view.figure.legend());
     let margin = view.margin_width().max(down.name.len());
-    writeln!(out, "{}", view.heading())?;
+    writeln!(out, "{}\n{}", view.heading(), view.summary())?;
     write!(out, "{:margin$} | {}\n{:>margin$} |", "", across.name, down.name)?;
     view.columns.clone().try_for_each(|column| write!(out, " {:>width$}", column * across.unit))?;
     writeln!(out, "\n{:-<margin$}-+{:-<2$}", "", "", view.columns.len() * (width + 1))?;
@@ -52,7 +52,7 @@ fn label(out: &mut dyn Write, cell: &Cell, width: usize) -> fmt::Result {
     match cell.tone {
         Tone::Empty => return write!(out, " {:>width$}", "-"),
         Tone::Idle => return write!(out, " {:>width$}", "."),
-        Tone::Conflict => write!(out, "{:spare$}!{}", "", cell.number)?,
+        Tone::Conflict => write!(out, "{:spare$} !{}", "", cell.number)?,
         Tone::Full | Tone::Pale => write!(out, "{:spare$} {}", "", cell.number)?,
     }
     cell.order.map_or(Ok(()), |order| write!(out, ":{order}"))

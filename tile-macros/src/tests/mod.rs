@@ -1,6 +1,7 @@
 //! Runs the whole pipeline without a compiler. What rustc shows of the errors is in tests/tests/ui.
 
 mod blocks;
+mod docs;
 mod epilogues;
 mod limits;
 mod messages;

@@ -1,5 +1,6 @@
 //! The table of the kernels that a spec generates, with what each takes and what was proven of it.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use tile_core::__private::Order;
@@ -9,7 +10,6 @@ use super::table::{aligned, joined};
 use super::{claims, counted, letters, sides};
 use crate::check::Proofs;
 use crate::emit::cuda;
-use crate::parse::text_of;
 use crate::plan::convert::{ConvertPlan, Schedule};
 use crate::plan::gemm::{Candidate, GemmPlan};
 use crate::plan::kernel::{Contents, KernelPlan};
@@ -113,13 +113,14 @@ impl Explanation {
         let proofs_of = |item: &Spec| item.proofs.first().copied().unwrap_or_default();
         let pieces = plan.shared.iter().map(|shared| {
             let contents = match &shared.contents {
-                Contents::Tile(tile) => text_of(&tile.header.name),
+                Contents::Tile(tile) => tile.header.text(),
                 Contents::Tiles { tile, count, .. } => format!("[{}; {count}]", tile.header.text()),
                 Contents::Elements { element, count } => format!("[{element}; {count}]"),
             };
             vec![shared.name.clone(), contents, shared.offset.to_string(), shared.bytes.to_string()]
         });
-        let items = spec.dependencies.iter();
+        let mut seen = HashSet::new();
+        let items = spec.dependencies.iter().filter(|item| seen.insert(item.header.text()));
         let items = items.map(|item| vec![item.header.text(), item.kind.name().to_owned(), letters(proofs_of(item))]);
         let notes =
             [table(&["shared", "holds", "from", "bytes"], pieces), table(&["item", "kind", "proven"], items)].concat();
