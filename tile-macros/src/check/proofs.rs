@@ -39,7 +39,7 @@ proofs! {
     Suits 'L' "The map suits the element, the layout and the mask.",
     Inside 'I' "Each access to shared memory is inside its tile, contiguous and aligned.",
     Banks 'B' "No access that threads make to shared memory has a bank conflict.",
-    VectorBanks 'V' "No access to shared memory has a bank conflict, where the destination is aligned.",
+    VectorBanks 'V' "Shared memory has no bank conflict, if the output is stored in whole vectors.",
     Boxes 'T' "The TMA's boxes fill each tile once, and put each element where its layout has it.",
     Descriptors 'W' "The wgmma descriptors find each element where its layout has it.",
     Coordinates 'R' "Each element arrives at its own row and column.",

@@ -21,7 +21,7 @@ fn sides(shape: &[usize]) -> String {
 }
 
 fn letters(proofs: Proofs) -> String {
-    proofs.iter().map(|proof| proof.letter()).collect()
+    if proofs == Proofs::default() { "nothing".to_owned() } else { proofs.iter().map(|proof| proof.letter()).collect() }
 }
 
 /// A line for each proof, after its letter.
