@@ -92,7 +92,7 @@ fn a_body_cannot_use_what_was_not_checked() {
          stage.store<FetchA>(thread, stage.load<FetchA>(thread));
          Multiply::multiply(sums, weights.load<FetchB>(thread), stage.load<FetchA>(thread));",
     );
-    for message in ["not among the shared tile's `accesses`", "so it is only read", "must be the same steps"] {
+    for message in ["not among the shared tile's accesses", "so it is only read", "must be the same steps"] {
         assert!(errors.contains(message), "no {message} in {errors}");
     }
 

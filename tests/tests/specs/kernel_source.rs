@@ -78,5 +78,5 @@ fn a_slice_that_is_only_read_cannot_be_set() {
     tile! {
         struct Writes: Kernel { threads: 32, arguments: { source: Slice<u32> }, body: "source.set(0, 1);" }
     }
-    assert!(errors_of(Writes::CUDA).contains("declare the argument as a `SliceMut`"));
+    assert!(errors_of(Writes::CUDA).contains("declare the argument as a SliceMut"));
 }

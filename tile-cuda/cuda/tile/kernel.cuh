@@ -55,7 +55,7 @@ struct Slice {
     }
 
     TILE_DEVICE void set(i64 index, Element value) const {
-        static_assert(detail::SAME<T, Element>, "a `Slice` is only read; declare the argument as a `SliceMut`");
+        static_assert(detail::SAME<T, Element>, "a Slice is only read; declare the argument as a SliceMut");
         if constexpr (BITS<T> < 8) {
             SubbyteReference<T>(data, index).set(value);
         } else {

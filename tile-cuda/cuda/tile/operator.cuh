@@ -25,7 +25,7 @@ public:
         AccumulatorTile& sums, const Vector<T, A_LENGTH>& a, const Vector<T, B_LENGTH>& b) {
         constexpr int DEPTH = A_LENGTH / A_STEP;
         static_assert(A_LENGTH == DEPTH * A_STEP && B_LENGTH == DEPTH * B_STEP,
-                      "`a` and `b` must be the same steps of this operator's maps of A and of B");
+                      "the two fragments must be the same steps of this operator's maps of A and of B");
         TILE_UNROLL
         for (int step = 0; step < DEPTH; ++step) {
             multiply_step(sums, a.template part<A_STEP>(step), b.template part<B_STEP>(step));

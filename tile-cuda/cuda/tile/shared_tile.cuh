@@ -99,7 +99,7 @@ public:
     // Where an access lies, or the piece of it that starts `within` elements in.
     template <class Map>
     TILE_DEVICE SharedAddress address(u32 thread, int access, u32 within = 0) const {
-        static_assert(Tile::template CHECKED<Map>, "this access is not among the shared tile's `accesses`");
+        static_assert(Tile::template CHECKED<Map>, "this access is not among the shared tile's accesses");
         const Place delta = Map::delta(access);
         const u32 step = Tile::unswizzled({delta.contiguous + within, delta.strided});
         // Whole periods pass through the swizzle, so they become immediates and the thread keeps few addresses.

@@ -138,7 +138,7 @@ public:
     TILE_DEVICE GroupWindow(const Matrix<Stored>& matrix, Place start)
         : data_(const_cast<T*>(matrix.data)), extent_(orient(matrix.rows, matrix.columns)), stride_(matrix.stride),
           start_(start) {
-        static_assert(!IS_TENSOR && sizeof(Stored), "this iterator walks a `TensorNCxHWx`, not a `Matrix`");
+        static_assert(!IS_TENSOR && sizeof(Stored), "this iterator walks a TensorNCxHWx, not a Matrix");
     }
 
     template <class Stored>
@@ -146,7 +146,7 @@ public:
         : data_(const_cast<T*>(tensor.data)), extent_{tensor.images * tensor.height * tensor.width, tensor.channels},
           stride_(tensor.group_stride), start_(start), height_(tensor.height), width_(tensor.width),
           row_stride_(tensor.row_stride), image_stride_(tensor.image_stride) {
-        static_assert(IS_TENSOR && sizeof(Stored), "this iterator walks a `Matrix`, not a `TensorNCxHWx`");
+        static_assert(IS_TENSOR && sizeof(Stored), "this iterator walks a Matrix, not a TensorNCxHWx");
     }
 
     TILE_DEVICE void advance(i64 rows, i64 columns) {
