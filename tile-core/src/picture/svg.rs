@@ -28,7 +28,7 @@ const STYLE: &str = "\
 .tile-picture .conflict rect{fill:#cf222e}
 .tile-picture .idle rect{fill:#f0f2f5}
 .tile-picture .empty rect{fill:none;stroke:#afb8c1;stroke-dasharray:2 2;pointer-events:all}
-.tile-picture .outline{fill:none;stroke:#14181c;stroke-width:1.5}
+.tile-picture .outline{fill:none;stroke:#14181c;stroke-width:1.2}
 .tile-picture .grid g:hover rect{stroke:#0969da;stroke-width:2}
 @media (prefers-color-scheme:dark){
 .tile-picture text{fill:#a5aeb8}
@@ -118,7 +118,7 @@ fn print_box(out: &mut dyn Write, cell: &Cell, at: [usize; 2], size: [usize; 2],
     }
     if cell.is_outlined {
         // Inside the fill, so that it shows on a dark page too.
-        let (x, y, width, height) = (x + 1, y + 1, width - 2, height - 2);
+        let (x, y, width, height) = (x + 2, y + 2, width - 4, height - 4);
         write!(out, r#"<rect class="outline" x="{x}" y="{y}" width="{width}" height="{height}"/>"#)?;
     }
     Ok(())

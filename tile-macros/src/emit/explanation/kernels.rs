@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use tile_core::__private::Order;
+use tile_core::__private::{Format, Order};
 use tile_core::Architecture;
 
 use super::table::{aligned, joined};
@@ -67,9 +67,7 @@ impl Explanation {
         };
         match &plan.preparation {
             Preparation::None => {}
-            Preparation::Gather(copy) => {
-                prepare(cuda::gather::entry(copy), "gather or align a", copy.tile(), copy.threads(), 0)
-            }
+            Preparation::Gather(copy) => prepare(cuda::gather::entry(copy), "gather a", copy.tile(), copy.threads(), 0),
             Preparation::Repack(copy) => prepare(
                 cuda::convert::repack_entry(copy),
                 "copy to align",
@@ -86,11 +84,17 @@ impl Explanation {
             }
         }
         let [a, b, d] = [plan.request.a, plan.request.b, plan.request.d].map(|(element, _)| element);
-        let (b, key) = match plan.request.has_weights {
-            true => ("4-bit weights".to_owned(), [WEIGHTS_KEY, GEMM_KEY].concat()),
-            false => (b.to_string(), GEMM_KEY.to_owned()),
-        };
-        Self::new(spec, &format!("a Gemm of {a} by {b} into {d}"), GEMM_COLUMNS, drafts, &key, &[])
+        let (tiling, mut key) = (plan.candidates[0].tiling(), GEMM_KEY.to_owned());
+        if plan.candidates.iter().any(|candidate| !candidate.choice.aligned) {
+            key += "A kernel with * takes factors of any alignment.\n";
+        }
+        if tiling.scheme.has_weights {
+            key += WEIGHTS_KEY;
+        }
+        let b = if tiling.scheme.has_weights { "4-bit weights" } else { b.name() };
+        let [first, second] = tiling.operator.formats().map(Format::ptx);
+        let subject = format!("a Gemm of {a} by {b} into {d}, with operators of {first} by {second}");
+        Self::new(spec, &subject, GEMM_COLUMNS, drafts, &key, &[])
     }
 
     fn convert(spec: &Spec, entry: String, plan: &ConvertPlan) -> Self {
@@ -174,9 +178,9 @@ fn candidate(item: &str, candidate: &Candidate) -> Draft {
     let (tiling, choice) = (candidate.tiling(), &candidate.choice);
     let (instruction, operator) =
         (if tiling.is_warp_specialised() { "wgmma" } else { "mma" }, tiling.whole.unwrap_or(tiling.operator));
-    let any = if choice.aligned { "" } else { " unaligned" };
+    let any = if choice.aligned { "" } else { "*" };
     let cells = vec![
-        format!("{instruction} {} {}{any}", sides(&operator.shape()), operator.format().ptx()),
+        format!("{instruction} {}{any}", sides(&operator.shape())),
         sides(&tiling.threadblock),
         sides(&tiling.warp),
         sides(&tiling.cluster),

@@ -51,6 +51,7 @@ pub(super) fn explanation(library: &Library, spec: &Spec) -> TokenStream {
             pub const EXPLANATION: &'static ::core::primitive::str = #text;
         }
 
+        #[doc(hidden)]
         #[allow(deprecated)]
         impl #library::__private::Explained for #name #lifetime {
             const TABLE: #library::__private::KernelTable = #library::__private::KernelTable {
