@@ -72,7 +72,7 @@ fn main() -> Result<()> {
         let wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
         ensure!(wrong.is_none(), "GPU {rank} has a wrong sum, first at the index {wrong:?}");
     }
-    println!("a {M}x{N}x{K} layer in {count} shards gives the exact answer on each GPU");
+    println!("a {M}x{N}x{K} layer gives the exact answer on every GPU, of which it used {count}");
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use tile_cuda::__private::compile;
 use tile_cuda::prelude::*;
 use tile_cuda::{CudaFile, ErrorKind, Result};
 
-use crate::image::{Flip, Product};
+use crate::image::{Flip, Product, edited};
 use crate::{Increment, assert_fails, assert_refused, stream};
 
 tile! {
@@ -20,12 +20,6 @@ tile! {
     struct Single: Gemm {
         a: Matrix<f32, RowMajor>, b: Matrix<f32, ColumnMajor>, d: Matrix<f32, RowMajor>, method: SplitF16,
         threadblock_shape: [64, 64, 64], operator_shape: [16, 8, 16],
-    }
-}
-
-mod other {
-    tile_cuda::tile! {
-        pub(super) struct Increment: Kernel { threads: 32, arguments: {}, body: "" }
     }
 }
 
@@ -109,6 +103,9 @@ fn a_function_makes_the_launches_that_rust_would() -> Result<()> {
     assert_eq!(count("linear_odd", "::launch("), 3);
     assert!(text.contains("linear_wide_scratch_bytes = 0;") && !text.contains("linear_odd_scratch_bytes = 0;"));
     assert!(body("flip").unwrap().contains("tile::u64(class_) + 4, 2, 3, 3, 1, 0, tile::u64(stream_), 2, 3, 2, 1, 0"));
+    let (listed, defined) = (text.matches(" bytes of dynamic shared memory\n").count(), text.matches("\nTILE_KERNEL("));
+    assert_eq!(defined.count(), listed, "it should hold no candidate of another architecture");
+    assert!(text.contains("TILE_KERNEL(tile_repack_16bits_for_Linear,") && count("linear_odd", "_for_Linear,") == 2);
     assert!(!text.contains("0x7ff5"), "an address of the recording is left");
     Ok(())
 }
@@ -132,7 +129,7 @@ fn what_cannot_be_written_is_refused() -> Result<()> {
     file.function("f", |_| Ok(()))?;
     assert_refused(file.function("f", |_| Ok(())), "the name f is given twice");
 
-    let _ = (Increment::load(file.device())?, other::Increment::load(file.device())?);
+    let _ = (Increment::load(file.device())?, edited::Increment::load(file.device())?);
     assert_refused(file.text(), "two different specs are called Increment");
     Ok(())
 }

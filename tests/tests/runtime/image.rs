@@ -17,9 +17,9 @@ tile! {
     pub(crate) struct Flip: Convert { source: Matrix<u32, RowMajor>, destination: Matrix<u32, ColumnMajor> }
 }
 
-mod edited {
+pub(crate) mod edited {
     tile_cuda::tile! {
-        pub(super) struct Increment: Kernel { threads: 32, arguments: {}, body: "" }
+        pub(crate) struct Increment: Kernel { threads: 32, arguments: {}, body: "" }
     }
 }
 

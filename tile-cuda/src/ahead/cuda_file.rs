@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::amalgam::amalgam;
 use super::host_function::{HostFunction, expect_identifier};
-use super::recorder::{AREA_ALIGNMENT, Recorder};
+use super::recorder::{AREA_ALIGNMENT, RecordedSource, Recorder};
 use crate::{Architecture, Device, Error, Result};
 
 const HOST_HELPERS: &str = include_str!("../../cuda/host.cuh");
@@ -70,10 +70,7 @@ impl CudaFile {
     /// Fails if no kernel was loaded, or if two specs have one name.
     pub fn text(&self) -> Result<String> {
         let (architecture, version) = (self.device.architecture(), env!("CARGO_PKG_VERSION"));
-        let mut sources = self.recorder.sources();
-        sources.sort_by(|left, right| (&left.entry, &left.text).cmp(&(&right.entry, &right.text)));
-        // Several specs may load one kernel that prepares their factors.
-        sources.dedup_by(|left, right| (&left.entry, &left.text) == (&right.entry, &right.text));
+        let sources: Vec<_> = self.recorder.sources().iter().map(RecordedSource::exported).collect();
         if sources.is_empty() {
             return Err(Error::argument("the file would be empty: no kernel was loaded on its device"));
         }

@@ -47,6 +47,19 @@ pub(super) struct RecordedSource {
     pub(super) shared_bytes: usize,
 }
 
+impl RecordedSource {
+    /// As a `.cu` file has it. A kernel that prepares factors is named after its spec there, since its own name is
+    /// unique only within that spec.
+    pub(super) fn exported(&self) -> Self {
+        if !self.entry.starts_with("tile_") {
+            return self.clone();
+        }
+        let spec = self.name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+        let entry = format!("{}_for_{spec}", self.entry);
+        Self { name: self.name.clone(), text: self.text.replace(&self.entry, &entry), entry, ..*self }
+    }
+}
+
 /// What a recorder gives for a source.
 pub(crate) struct RecordedFunction {
     recorder: Recorder,
@@ -216,7 +229,7 @@ impl RecordedFunction {
 
     pub(crate) fn launch(&self, launch: &Launch<'_>) -> Result<()> {
         let Launch { blocks, threads, cluster, overlap_previous, parameters, .. } = *launch;
-        let (entry, shared_bytes) = (self.source.entry.clone(), self.source.shared_bytes);
+        let (entry, shared_bytes) = (self.source.exported().entry, self.source.shared_bytes);
         let overlap_previous = overlap_previous && self.recorder.architecture.capabilities().wgmma;
         let parameters = bytemuck::pod_collect_to_vec(parameters);
         let launch = RecordedLaunch { entry, blocks, threads, shared_bytes, cluster, overlap_previous, parameters };
