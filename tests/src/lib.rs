@@ -49,3 +49,11 @@ struct EmulatorPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/weights.md")]
 struct WeightsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/deployment.md")]
+struct DeploymentPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/interop.md")]
+struct InteropPage;
