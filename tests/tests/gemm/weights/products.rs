@@ -133,3 +133,17 @@ fn a_is_gathered_or_aligned_from_either_layout_wherever_it_lies() -> Result<()> 
 fn the_candidates_for_little_shared_memory_are_exact_within_it() {
     check_every_candidate::<Planned>(&Device::emulator(Architecture::Sm86).unwrap());
 }
+
+#[test]
+fn a_tuned_kernel_is_exact_and_tuning_leaves_d_alone() -> Result<()> {
+    let (stream, shape @ [m, n, k]) = (Device::from_env()?.stream()?, [9, 40, 520]);
+    let (kernel, a, mut d) =
+        (Planned::load(stream.device())?, stream.upload(&vec![bf16::ONE; m * k])?, stream.zeros(m * n)?);
+    for grouping in [Of(128), ActOrder(128)] {
+        let b = &Layer::random([k, n], grouping, true).import(Format::Gptq)?.upload(&stream)?;
+        let tuned = kernel.tune(&stream, Planned { a: a.matrix(m, k)?, b, d: d.matrix_mut(m, n)? })?;
+        assert_eq!(stream.download(&d)?, vec![bf16::ZERO; m * n]);
+        check(&stream, &tuned, "tuned", Case::new(shape, grouping));
+    }
+    Ok(())
+}
