@@ -175,7 +175,9 @@ impl<'s, 'a> Typer<'s, 'a> {
     pub(super) fn one_type(&mut self, values: &[Typed], what: &str) -> Outcome<()> {
         let is_exact = |value: &&Typed| matches!(self.drafts.type_of(value.id), Partial::Exactly(_));
         let complex = values.iter().find(|value| self.is_complex(value.id));
-        let Some(&model) = complex.or(values.iter().find(is_exact)).or(values.first()) else { return Ok(()) };
+        // An integer beside a float is the one to convert, since the other way would drop a scale's fraction.
+        let float = values.iter().filter(is_exact).find(|value| self.drafts.type_of(value.id).is_in(Domain::Float));
+        let Some(&model) = complex.or(float).or(values.iter().find(is_exact)).or(values.first()) else { return Ok(()) };
         let Some(odd) = values.iter().find(|value| !self.drafts.unify(model.id, value.id)) else { return Ok(()) };
         let (found, wanted) = (self.drafts.type_of(odd.id), self.drafts.type_of(model.id));
         let way_out = way_out(found, wanted);
