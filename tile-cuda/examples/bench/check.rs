@@ -13,10 +13,9 @@ use crate::sums::{Exact, compensated_dot, dot};
 /// What a sum may lose, in roundings to its type of the product of the norms of its row of A and its column of B.
 /// In f32 at K = 4096 that is about 0.016, where a dropped step of 16 terms is about 4.
 const SUM_ROUNDINGS: f64 = 64.0;
-/// The shares of that product for 8-bit floats, whose sums Hopper's tensor cores cut to 14 bits: if they are added to an
-/// f32 at intervals, and if not. At K = 4096 they are about 0.5 and 4, where a dropped step of 32 terms is about 5.7.
-const FP8_SHARE: f64 = 1.0 / (1 << 13) as f64;
-const SHORT_SUM_SHARE: f64 = 1.0 / (1 << 10) as f64;
+/// The share of that product which a sum of 8-bit floats may lose in Hopper's tensor cores, which cut it to 14 bits.
+/// At K = 4096 that is about 2, where a dropped step of 32 terms is about 5.7.
+const FP8_SHARE: f64 = 1.0 / (1 << 11) as f64;
 /// The most real multiplications in a product that is compared in full.
 const FULL_WORK: usize = 1 << 30;
 const SAMPLE_BLOCK: usize = 32;
@@ -91,7 +90,9 @@ impl<T: Number> Reference<T> {
             share += 2.0 * tile_cuda::f16::ROUNDING * (4.0 / (a.real_depth() as f64).sqrt()).min(1.0);
         }
         if size_of::<T>() == 1 {
-            share = if arithmetic == Arithmetic::FastAccumulation { SHORT_SUM_SHARE } else { FP8_SHARE };
+            // By default short sums are added in f32, and their errors mostly cancel.
+            let cancelling = if arithmetic == Arithmetic::FastAccumulation { 1.0 } else { 16.0 / (k as f64).sqrt() };
+            share = FP8_SHARE * cancelling.min(1.0);
         }
         Self { a, b, share, block: sample_block([m, n, k * T::PARTS * T::PARTS]) }
     }

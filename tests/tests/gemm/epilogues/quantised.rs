@@ -25,18 +25,30 @@ tile! {
         },
     }
 
+    /// The tile that leaves the epilogue the fewest registers.
+    struct Largest: Gemm {
+        a: Matrix<i8, RowMajor>, b: Matrix<i8, ColumnMajor>, d: Matrix<i8, ColumnMajorInterleaved<32>>,
+        threadblock_shape: [128, 256, 128], architectures: [sm_90a],
+        epilogue: |acc, rows: PerRow<f32>, columns: PerColumn<f32>| acc as f32 * rows * columns,
+    }
+
     struct Rows: Gemm {
         a: Matrix<i8, RowMajor>, b: Matrix<i8, ColumnMajor>, d: Matrix<u4, RowMajor>,
         threadblock_shape: [16, 128, 32], warp_shape: [16, 64, 32], operator_shape: [16, 8, 32],
-        epilogue: |acc, old: Old, skip: Matrix<i4, ColumnMajor>, signs: Matrix<u1, RowMajor>| {
+        epilogue: |acc, old: Old, skip: Matrix<i4, ColumnMajor>, signs: Matrix<u1, ColumnMajor>| {
             (acc >> 10) + old + skip * (2 * signs - 1)
         },
     }
 
     struct Columns: Gemm {
         a: Matrix<i8, RowMajor>, b: Matrix<i8, ColumnMajor>, d: Matrix<i4, ColumnMajor>,
-        threadblock_shape: [32, 24, 32], warp_shape: [16, 24, 32], operator_shape: [16, 8, 32],
+        threadblock_shape: [32, 48, 32], warp_shape: [16, 48, 32], operator_shape: [16, 8, 32],
         epilogue: |acc, skip: Matrix<e4m3, ColumnMajorInterleaved<4>>| acc as f32 / 1024.0 + skip,
+    }
+
+    struct Signs: Gemm {
+        a: Matrix<i8, RowMajor>, b: Matrix<i8, ColumnMajor>, d: Matrix<u1, RowMajor>,
+        threadblock_shape: [16, 64, 32], warp_shape: [16, 64, 32], operator_shape: [16, 8, 32],
     }
 
     struct Update: Gemm {
@@ -156,6 +168,15 @@ fn columns_of_nibbles_are_written_and_their_neighbours_are_not() -> Result<()> {
 }
 
 #[test]
+fn a_sum_saturates_to_one_bit() -> Result<()> {
+    for_every_case::<Signs>(|stream, kernel, case, random| {
+        let mut d = Laid::new(stream, case.size, case.is_aligned, || u1::from(random.bool()))?;
+        kernel.launch(stream, Signs { a: case.a.view()?, b: case.b.view()?, d: d.view_mut()? })?;
+        d.assert(stream, case.name, |place, found| bool::from(found) == (case.sum(place) > 0))
+    })
+}
+
+#[test]
 fn the_blas_form_keeps_every_bit_of_a_large_sum() -> Result<()> {
     const K: usize = 1041;
     let stream = Device::from_env()?.stream()?;
@@ -191,5 +212,5 @@ fn results_round_to_even_and_saturate() {
 
 #[test]
 fn interleaved_outputs_compile_without_spills() {
-    compile_every_candidate::<Requantise>();
+    compile_every_candidate::<Largest>();
 }
