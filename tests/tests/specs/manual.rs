@@ -38,7 +38,9 @@ fn the_gallery_declares_its_items_as_the_pages_do() {
 fn the_text_that_the_pages_quote_is_current() {
     tile_cuda::tile! {
         struct Rows: ThreadMap { kind: Stripmined, shape: [16, 4], threads: 8, elements_per_access: 4 }
-        struct Turn: Convert { source: Matrix<f32, tile_cuda::RowMajor>, destination: Matrix<f32, tile_cuda::ColumnMajor> }
+        struct Turn: Convert {
+            source: Matrix<f32, tile_cuda::RowMajor>, destination: Matrix<f32, tile_cuda::ColumnMajor>,
+        }
     }
     for text in [&Rows::picture().to_string(), Turn::EXPLANATION] {
         assert!(pages().contains(text), "docs/pictures.md should have:\n{text}");

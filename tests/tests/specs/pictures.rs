@@ -76,9 +76,12 @@ fn maps_and_tile_iterators_are_drawn_as_they_walk() {
             kind: WarpRaked, shape: [64, 16], threads: 128, warp_thread_arrangement: [4, 8], elements_per_access: 4,
         }
         struct Turned: ThreadMap { kind: Transposed, thread_map: Raked }
-        struct Given: ThreadMap { kind: Explicit, shape: [16, 6], elements_per_access: 2, layout: "((3,2),(2,4)):((32,2),(16,4))" }
+        struct Given: ThreadMap {
+            kind: Explicit, shape: [16, 6], elements_per_access: 2, layout: "((3,2),(2,4)):((32,2),(16,4))",
+        }
         struct Output: ThreadMap {
-            kind: OutputOptimal, threadblock_shape: [32, 64, 8], warp_shape: [16, 32, 8], element: f32, elements_per_access: 4,
+            kind: OutputOptimal, threadblock_shape: [32, 64, 8], warp_shape: [16, 32, 8], element: f32,
+            elements_per_access: 4,
         }
         struct OddRows: TileIterator { thread_map: Odd, element: u8, layout: RowMajor }
         struct TurnedRows: TileIterator { thread_map: Turned, element: u8, layout: RowMajor }
@@ -125,7 +128,9 @@ fn operands_are_drawn_as_they_are_loaded() {
 #[test]
 fn sums_are_drawn_at_the_step_that_yields_them() {
     tile! {
-        struct Rows: FragmentIterator { warp_shape: [32, 24, 8], operator_shape: [16, 8, 8], element: u32, layout: RowMajor }
+        struct Rows: FragmentIterator {
+            warp_shape: [32, 24, 8], operator_shape: [16, 8, 8], element: u32, layout: RowMajor,
+        }
         struct Groups: FragmentIterator {
             warp_shape: [16, 32, 4], operator_shape: [8, 8, 4], element: u32, layout: ColumnMajorInterleaved<16>,
         }

@@ -41,7 +41,8 @@ fn blocks() -> Vec<(&'static str, Picture<'static>)> {
         struct Columns: ThreadMap { kind: Transposed, thread_map: Rows }
         struct Stage: SharedTile { element: u32, accesses: [Rows, Columns] }
         struct Sums: FragmentIterator {
-            warp_shape: [16, 8, 4], operator_shape: [8, 8, 4], element: Complex<f64>, layout: RowMajor, imaginary_index: 4,
+            warp_shape: [16, 8, 4], operator_shape: [8, 8, 4], element: Complex<f64>, layout: RowMajor,
+            imaginary_index: 4,
         }
     }
     vec![("raked", Raked::picture()), ("banks", Stage::picture().window(0..8, 0..32)), ("steps", Sums::picture())]
