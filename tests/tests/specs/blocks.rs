@@ -106,28 +106,3 @@ fn a_body_cannot_use_what_was_not_checked() {
     let errors = compile("test", Crossed::CUDA, Architecture::Sm80).unwrap_err().to_string();
     assert!(errors.contains("this argument's layout is not the tile iterator's"), "{errors}");
 }
-
-#[test]
-fn a_body_cannot_store_to_a_matrix_that_is_only_read() {
-    tile! {
-        struct Rows: ThreadMap { kind: Stripmined, shape: [32, 2], threads: 32, elements_per_access: 1 }
-        struct Tile: TileIterator { thread_map: Rows, element: f32, layout: RowMajor }
-        struct Duplicate: Kernel {
-            uses: [Tile], threads: 32, arguments: { from: Matrix<f32, RowMajor>, to: MatrixMut<f32, RowMajor> },
-            body: r#"
-                Tile load(from, threadIdx.x), store(to, threadIdx.x);
-                for (i64 row = 0; row < from.rows; row += Tile::ROWS) {
-                    store.store(load.load());
-                    load.advance(Tile::ROWS, 0);
-                    store.advance(Tile::ROWS, 0);
-                }
-            "#,
-        }
-    }
-    assert_compiles(Duplicate::CUDA);
-    for wrong in ["load.store(store.load());", "Tile(from.batch(1), 0).store_step(0, load.load());"] {
-        let source = Duplicate::CUDA.replace("store.store(load.load());", wrong);
-        let error = compile("test", &source, Architecture::Sm80).unwrap_err().to_string();
-        assert!(error.contains("store_to_a_matrix_that_is_only_read"), "{error}");
-    }
-}

@@ -4,14 +4,6 @@
 #include "tile/mask.cuh"
 #include "tile/window.cuh"
 
-#if defined(__CUDACC__) && !defined(__CUDACC_DEBUG__)
-// Defined nowhere, so that a kernel which may call it does not build.
-extern "C" __device__ void tile_store_to_a_matrix_that_is_only_read();
-#define TILE_REFUSE_STORE() tile_store_to_a_matrix_that_is_only_read()
-#else
-#define TILE_REFUSE_STORE()
-#endif
-
 namespace tile::detail {
 
 // Elements outside the matrix, or under a cleared bit of the mask, load as zero and are not stored. Any alignment
@@ -128,32 +120,6 @@ private:
             }
         }
     }
-};
-
-// The iterator of a user's kernel. One type serves a matrix that is read and one that is written, so it cannot refuse a
-// store by itself; the optimiser, which inlines every call, removes the refusal wherever the matrix can be written.
-template <class Iterator>
-class GuardedIterator : public Iterator {
-public:
-    template <class Memory>
-    TILE_DEVICE GuardedIterator(const Memory& memory, u32 thread, i64 row = 0, i64 column = 0)
-        : Iterator(memory, thread, row, column), is_read_only_(points_to_const(memory.data)) {}
-
-    TILE_DEVICE void store(const typename Iterator::Fragment& fragment) const {
-        if (is_read_only_) { TILE_REFUSE_STORE(); }
-        Iterator::store(fragment);
-    }
-
-    TILE_DEVICE void store_step(int step, const typename Iterator::Step& values) const {
-        if (is_read_only_) { TILE_REFUSE_STORE(); }
-        Iterator::store_step(step, values);
-    }
-
-private:
-    bool is_read_only_;
-
-    template <class T>
-    static TILE_DEVICE bool points_to_const(T*) { return SAME<T, const T>; }
 };
 
 }  // namespace tile::detail

@@ -28,11 +28,9 @@ pub(super) fn for_factor(
     with_window(out, name, map_name, &TileIteratorPlan::new(MapPlan::of(*map), element, order), &window);
 }
 
-/// An iterator whose tiles may lie anywhere, and which a body may wrongly store through.
+/// An iterator whose tiles may lie anywhere.
 pub(super) fn print(out: &mut Writer, name: &str, map_name: &str, plan: &TileIteratorPlan) {
-    let unguarded = format!("unguarded_{name}");
-    define(out, &unguarded, map_name, plan, false);
-    out.line(format_args!("using {name} = tile::detail::GuardedIterator<{unguarded}>;"));
+    define(out, name, map_name, plan, false);
 }
 
 fn define(out: &mut Writer, name: &str, map: &str, plan: &TileIteratorPlan, forward: bool) {
