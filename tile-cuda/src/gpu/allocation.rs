@@ -39,7 +39,9 @@ impl Allocation {
     pub(crate) fn zeros(stream: &Stream, bytes: usize) -> Result<Self> {
         let cuda = stream.cuda();
         refuse_capture(cuda, "an allocation")?;
-        let bytes = cuda.alloc_zeros(bytes).or_failed(format_args!("allocate {bytes} bytes"))?;
+        // compute-sanitizer counts a `cp.async` as a read of 16 bytes, however few of them it is told to read.
+        let room = bytes.next_multiple_of(16);
+        let bytes = cuda.alloc_zeros(room).or_failed(format_args!("allocate {bytes} bytes"))?;
         let address = bytes.device_ptr(cuda).0;
         let users = Users { writer: User::new(cuda, stream.handle()), readers: Vec::new() };
         Ok(Self { bytes: Some(bytes), address, users: Mutex::new(users) })
