@@ -39,6 +39,10 @@ struct EpiloguesPage;
 struct PrecisionPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/integers.md")]
+struct IntegersPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/specs.md")]
 struct SpecsPage;
 
