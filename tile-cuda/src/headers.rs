@@ -19,6 +19,7 @@ headers! {
     "functions.cuh",
     "gemm/epilogue.cuh",
     "gemm/epilogue_inputs.cuh",
+    "gemm/factor.cuh",
     "gemm/gather.cuh",
     "gemm/multistage.cuh",
     "gemm/partial_sums.cuh",

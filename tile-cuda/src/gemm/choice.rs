@@ -16,6 +16,11 @@ const TMA_RATE: f64 = 72.0;
 const COPY_RATE: f64 = 64.0;
 /// The bytes that L2 gives the whole card under a split of K, where neighbouring blocks want different ones.
 const SPLIT_L2_RATE: f64 = 2000.0;
+/// The same without a split.
+const L2_RATE: f64 = 6000.0;
+/// The bytes that the whole card packs, and the cycles that a launch to do so adds.
+const PACK_RATE: f64 = 750.0;
+const PACK_CYCLES: f64 = 2500.0;
 /// The results that a multiprocessor stores, and the partial sums that it gathers.
 const STORE_RATE: f64 = 32.0;
 const GATHER_RATE: f64 = 2.0;
@@ -36,8 +41,13 @@ pub(super) fn contenders(problem: &Problem, routes: &[Route]) -> impl Iterator<I
     (0..routes.len()).filter(move |&index| problem.suits(&routes[index]) && cycles(problem, &routes[index]) <= most)
 }
 
+/// The time of writing a packed copy of so many bytes.
+pub(super) fn packing_cycles(bytes: usize) -> f64 {
+    PACK_CYCLES + bytes as f64 / PACK_RATE
+}
+
 /// The time of the busiest multiprocessor.
-fn cycles(problem: &Problem, route: &Route) -> f64 {
+pub(super) fn cycles(problem: &Problem, route: &Route) -> f64 {
     let (candidate, [rows, columns, depth]) = (&route.candidate, problem.shape());
     let ([m, n, k], tiles) = (candidate.tile, problem.tile_count(candidate));
     let bytes = |lines: usize, length: usize| lines as f64 * problem.bytes(length as i64) as f64;
@@ -59,7 +69,8 @@ fn cycles(problem: &Problem, route: &Route) -> f64 {
     let summing = problem.tiles(candidate)[2].div_ceil(route.splits) as f64 * multiplying.hypot(loading);
     let storing = (m.min(rows) * n.min(columns)) as f64 / STORE_RATE;
     if route.splits == 1 {
-        return waves * summing + storing;
+        let lines = (m * candidate.cluster[0]).min(rows) + (n * candidate.cluster[1]).min(columns);
+        return (waves * summing).max(tiles as f64 * bytes(lines, depth) / L2_RATE) + storing;
     }
     let gathering = SPLIT_CYCLES + (m * n) as f64 / GATHER_RATE;
     let from_l2 =

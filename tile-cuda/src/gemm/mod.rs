@@ -65,6 +65,8 @@ pub struct GemmCandidate {
     pub threads: usize,
     pub shared_bytes: usize,
     pub loads: Loads,
+    /// The interleave in which it can read A, and B, beside plain lines.
+    pub groups: [usize; 2],
 }
 
 /// How a candidate reads A and B, which decides what it can be given.

@@ -1,5 +1,6 @@
 //! The launch of a `Gemm` whose candidates multiply packed copies of its factors.
 
+use std::ptr;
 use std::sync::Arc;
 
 use tile_core::__private::{Format, Order, Scheme};
@@ -8,7 +9,7 @@ use super::inputs::{GemmInput, Operands};
 use super::packer::{GemmFactor, PackKernel, PackedCopy};
 use super::problem::Problem;
 use super::repack::CACHE_LINE_BYTES;
-use super::{LoadedGemm, Loads, Route};
+use super::{LoadedGemm, Loads, Route, choice};
 use crate::copy::LoadedCopy;
 use crate::memory::RawMatrix;
 use crate::scratch::{Pool, Scratch};
@@ -47,12 +48,11 @@ impl Packer {
         self.scheme.format == Format::Tf32 && !self.scheme.is_split && self.scheme.expansion() == 1
     }
 
-    /// Whether A (0) or B (1) of `problem` already is what packing would make of it.
-    fn would_only_copy(&self, problem: &Problem, which: usize) -> bool {
-        let (scheme, (factor, order)) = (self.scheme.of_factor(which), &problem.factors[which]);
+    /// Whether packing would at most change the order of A (0) or B (1).
+    fn only_reorders(&self, problem: &Problem, which: usize) -> bool {
+        let (scheme, (factor, _)) = (self.scheme.of_factor(which), &problem.factors[which]);
         scheme.is_narrow()
             && !scheme.widens()
-            && *order == [Order::ROW_MAJOR, Order::COLUMN_MAJOR][which]
             && problem.is_aligned(factor)
             && (problem.shape()[2] * scheme.stored().bits()).is_multiple_of(8)
     }
@@ -68,6 +68,11 @@ impl Packer {
 }
 
 impl Course<'_> {
+    fn cycles(&self) -> f64 {
+        let packing: f64 = self.copies.iter().flatten().map(|copy| choice::packing_cycles(copy.bytes)).sum();
+        packing + choice::cycles(&self.problem, self.route)
+    }
+
     /// With room to align the first copy.
     fn scratch_bytes(&self) -> usize {
         let bytes: usize = self.copies.iter().flatten().map(|copy| copy.bytes).sum();
@@ -133,11 +138,34 @@ impl LoadedGemm {
 
     fn course(&self, factors: &[GemmFactor<'_>; 2], d: RawMatrix, inputs: &[GemmInput<'_>]) -> Result<Course<'_>> {
         let (packer, in_place) = (self.packer()?, factors.map(|factor| factor.in_place()));
-        let mut problem = Problem::new(packer.scheme.stored(), in_place, d, inputs).map_err(|e| e.about(self.name))?;
-        let (mut copies, is_used) = ([None; 2], ![d.rows, d.columns, d.batches].contains(&0));
+        let problem = Problem::new(packer.scheme.stored(), in_place, d, inputs).map_err(|e| e.about(self.name))?;
         packer.expect_exact_sums(problem.shape()[2]).map_err(|error| error.about(self.name))?;
-        let is_packed = [0, 1].map(|which| packer.kernels[which].is_some() && !packer.would_only_copy(&problem, which));
-        for which in (0..2).filter(|&which| is_packed[which]) {
+        let staying = |is_readable: &dyn Fn(usize, Order) -> bool| {
+            [0, 1].map(|which| packer.only_reorders(&problem, which) && is_readable(which, in_place[which].1))
+        };
+        let plain = staying(&|which, order| order == [Order::ROW_MAJOR, Order::COLUMN_MAJOR][which]);
+        let grouped = staying(&|which, _| self.routes.iter().any(|route| route.candidate.groups[which] > 1));
+        let packed = self.course_leaving(plain, factors, problem)?;
+        if grouped == [false; 2] {
+            return Ok(packed);
+        }
+        // Only some routes read groups, so packing them for another may still be quicker.
+        let direct = self.course_leaving([0, 1].map(|which| plain[which] || grouped[which]), factors, problem);
+        let rank =
+            |course: &Course<'_>| (self.prefers_first && !ptr::eq(course.route, &self.routes[0]), course.cycles());
+        Ok(direct.ok().filter(|direct| rank(direct) <= rank(&packed)).unwrap_or(packed))
+    }
+
+    /// The course that reads in place each factor that `stays`.
+    fn course_leaving(
+        &self,
+        stays: [bool; 2],
+        factors: &[GemmFactor<'_>; 2],
+        mut problem: Problem,
+    ) -> Result<Course<'_>> {
+        let (packer, in_place, d) = (self.packer()?, problem.factors, problem.d);
+        let (mut copies, is_used) = ([None; 2], ![d.rows, d.columns, d.batches].contains(&0));
+        for which in (0..2).filter(|&which| packer.kernels[which].is_some() && !stays[which]) {
             let copy = PackedCopy::new(packer.scheme, which, &factors[which], is_used).ok_or_else(|| {
                 Error::argument(format!("{}: a packed copy of `{}` is too large to address", self.name, NAMES[which]))
             })?;

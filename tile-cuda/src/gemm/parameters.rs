@@ -32,11 +32,28 @@ struct Outcome {
     grid: TileGrid,
 }
 
+/// The twin of `tile::detail::Factor`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Factor {
+    matrix: RawMatrix,
+    gap: i64,
+}
+
+impl Factor {
+    fn new((matrix, order): (RawMatrix, Order)) -> Self {
+        match order.interleave as i64 {
+            1 => Self { matrix, gap: 0 },
+            group => Self { matrix: RawMatrix { stride: group, ..matrix }, gap: matrix.stride - group },
+        }
+    }
+}
+
 /// The twin of `tile::detail::MultistageParameters`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Multistage {
-    factors: [RawMatrix; 2],
+    factors: [Factor; 2],
     outcome: Outcome,
 }
 
@@ -75,11 +92,11 @@ pub(super) fn with_launch(
         enqueue(&Launch { blocks, threads, cluster, overlap_previous: true, parameters, operands })
     };
     let Loads::Boxes(boxes) = route.candidate.loads else {
-        let blocks = [grid.count, 1, 1];
+        let (blocks, factors) = ([grid.count, 1, 1], problem.factors.map(Factor::new));
         let Some(Weights { words, scales, group_shift }) = problem.weights else {
             return launch(blocks, bytemuck::bytes_of(&Multistage { factors, outcome }));
         };
-        let parameters = Multistage { factors: [words, factors[1]], outcome };
+        let parameters = Multistage { factors: [Factor { matrix: words, gap: 0 }, factors[1]], outcome };
         return launch(blocks, bytemuck::bytes_of(&MultistageWithScales(parameters, scales, group_shift, 0)));
     };
     let boxes = trimmed(boxes, problem, route.candidate.tile[2]);

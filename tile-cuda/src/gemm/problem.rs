@@ -109,7 +109,9 @@ impl Problem {
             (Some(weights), Loads::Boxes(_)) => weights.words.columns <= MAX_TMA_EXTENT,
             _ => true,
         };
-        tiles <= MAX_COUNT && stages <= MAX_COUNT && can_split && reaches_words && self.factors.iter().all(can_load)
+        let reads_order = |which: usize| [1, route.candidate.groups[which]].contains(&self.factors[which].1.interleave);
+        let reads_factors = self.factors.iter().all(can_load) && (0..2).all(reads_order);
+        tiles <= MAX_COUNT && stages <= MAX_COUNT && can_split && reaches_words && reads_factors
     }
 
     fn is_tensor(&self, factor: &RawMatrix) -> bool {

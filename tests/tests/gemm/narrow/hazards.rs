@@ -5,7 +5,7 @@ use tile_cuda::prelude::*;
 use tile_cuda::{ErrorKind, Result};
 
 use super::harness::{Subject, check_lines};
-use super::specs::{Bits, Bytes, FastFloats, Floats, Interleaved, Nibbles, TransposedBytes, Widened};
+use super::specs::{Bits, Bytes, FastFloats, Floats, Grouped, Interleaved, Nibbles, TransposedBytes, Widened};
 use crate::harness::{Case, Placing};
 
 fn stream() -> Stream {
@@ -108,6 +108,19 @@ fn only_a_factor_that_cannot_be_read_in_place_takes_scratch() -> Result<()> {
         Ok(kernel.scratch_bytes(&Bits { a, b, d: d.matrix_mut(8, 8)? }))
     };
     assert_eq!([bytes(120)?, bytes(121)?], [2 * 128, 3 * 128]);
+    Ok(())
+}
+
+#[test]
+fn groups_along_k_are_read_in_place_by_mma_sync() -> Result<()> {
+    let stream = stream();
+    let (memory, mut d) = (stream.zeros(9999)?, stream.zeros(99)?);
+    let kernel = Grouped::load(stream.device())?;
+    let mut bytes = |start: usize| -> Result<usize> {
+        let (a, b) = (memory.matrix(3, 199)?, memory.slice(start..)?.matrix(199, 5)?);
+        Ok(kernel.scratch_bytes(&Grouped { a, b, d: d.matrix_mut(3, 5)? }))
+    };
+    assert_eq!([bytes(16)?, bytes(1)?], [0, 5 * 256 + 128]);
     Ok(())
 }
 

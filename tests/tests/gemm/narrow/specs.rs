@@ -62,10 +62,13 @@ subjects! {
     interleaved: Interleaved(i8 ColumnMajorInterleaved<32>, i4 RowMajorInterleaved<64> => i32) {
         operator_shape: [64, 48, 32],
     }
+    grouped: Grouped(u8 ColumnMajorInterleaved<16>, u8 RowMajorInterleaved<64> => i32) {
+        warp_shape: [16, 8, 192], architectures: [sm_80, sm_90a],
+    }
     widened: Widened(u4 ColumnMajor, i8 ColumnMajorInterleaved<4> => i32) {
         warp_shape: [16, 8, 16], architectures: [sm_90a],
     }
-    nibbles: Nibbles(i4 RowMajor, u4 RowMajor => i32) {
+    nibbles: Nibbles(i4 ColumnMajorInterleaved<64>, u4 RowMajor => i32) {
         warp_shape: [16, 16, 128], operator_shape: [16, 8, 64], architectures: [sm_80, sm_90a],
     }
     bits: Bits(u1 RowMajor, u1 RowMajor => i32) { operator_shape: [64, 32, 256] }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tile/gemm/epilogue.cuh"
+#include "tile/gemm/factor.cuh"
 #include "tile/gemm/partial_sums.cuh"
 #include "tile/gemm/weights.cuh"
 #include "tile/gemm/whole_complex.cuh"
@@ -12,8 +13,8 @@ namespace tile::detail {
 
 template <class A, class B, class Output>
 struct MultistageParameters {
-    Matrix<const A> a;
-    Matrix<const B> b;
+    Factor<A> a;
+    Factor<B> b;
     Outcome<Output> outcome;
 };
 

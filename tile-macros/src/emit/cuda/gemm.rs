@@ -168,10 +168,10 @@ fn operand(out: &mut Writer, name: &str, plan: &OperandPlan, tiling: &Tiling) {
     out.blank();
     let shared = format!("Shared{name}");
     match &plan.feed {
-        Feed::Threads { copy, fetch, conjugates } => {
+        Feed::Threads { copy, fetch, conjugates, group } => {
             let [copy_name, fetch_name] = ["Copy", "Fetch"].map(|part| format!("{part}{name}"));
             thread_map(out, &copy_name, copy);
-            for_factor(out, &format!("Load{name}"), (&copy_name, copy), plan.shared.element, plan.order);
+            for_factor(out, &format!("Load{name}"), (&copy_name, copy), plan.shared.element, plan.order, *group);
             match fetch {
                 Fetch::Matrices(load) => matrix_load(out, &fetch_name, load),
                 Fetch::Elements(map) => thread_map(out, &fetch_name, map),
@@ -216,7 +216,14 @@ fn weights(out: &mut Writer, feed: &WeightsFeed, tiling: &Tiling) {
         match fill {
             Fill::Threads(copy) => {
                 thread_map(out, &copy_name, copy);
-                for_factor(out, &format!("Load{name}"), (&copy_name, copy), tile.shared.element, Order::ROW_MAJOR);
+                for_factor(
+                    out,
+                    &format!("Load{name}"),
+                    (&copy_name, copy),
+                    tile.shared.element,
+                    Order::ROW_MAJOR,
+                    None,
+                );
                 shared_tile(out, &shared, &tile.shared, &[&copy_name, &fetch_name]);
             }
             Fill::Boxes(boxes) => {

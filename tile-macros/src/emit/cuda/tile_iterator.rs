@@ -16,15 +16,20 @@ pub(crate) fn tile_iterator(
     define(out, name, map_name, &TileIteratorPlan::new(MapPlan::of(*map), element, order), true);
 }
 
-/// The same over a factor. Its lines are plain, and start and end on whole bytes whatever the element.
+/// The same over a factor. Its lines start and end on whole bytes whatever the element, and may be cut into groups.
 pub(super) fn for_factor(
     out: &mut Writer,
     name: &str,
     (map_name, map): (&str, &ThreadMapPlan),
     element: ElementType,
     order: Order,
+    group: Option<usize>,
 ) {
-    let window = format!("LineWindow<{map_name}, {}, {}, true>", out.element(element), order.major == Major::Row);
+    let lines = format!("{map_name}, {}, {}", out.element(element), order.major == Major::Row);
+    let window = match group {
+        Some(group) => format!("GappedWindow<{lines}, {group}>"),
+        None => format!("LineWindow<{lines}, true>"),
+    };
     with_window(out, name, map_name, &TileIteratorPlan::new(MapPlan::of(*map), element, order), &window);
 }
 

@@ -193,6 +193,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
         (_, true) => quote!(Vectors),
         _ => quote!(Elements),
     };
+    let groups = [&candidate.a, &candidate.b].map(|operand| operand.group().unwrap_or(1));
     quote! {
         #library::__private::GemmCandidate {
             architectures: &[#(#architectures),*],
@@ -203,6 +204,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
             threads: #threads,
             shared_bytes: #shared_bytes,
             loads: #library::__private::Loads::#loads,
+            groups: [#(#groups),*],
         }
     }
 }

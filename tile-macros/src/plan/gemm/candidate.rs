@@ -28,8 +28,9 @@ pub(crate) struct OperandPlan {
 
 #[allow(clippy::large_enum_variant)]
 pub(crate) enum Feed {
-    /// Threads copy the tile in, and fetch fragments from it.
-    Threads { copy: ThreadMapPlan, fetch: Fetch, conjugates: bool },
+    /// Threads copy the tile in, and fetch fragments from it. Beside plain lines, they can copy from a factor that is
+    /// interleaved along K by `group`.
+    Threads { copy: ThreadMapPlan, fetch: Fetch, conjugates: bool, group: Option<usize> },
     /// The TMA copies it in, and `wgmma` reads it where it lies: `operands` has a warpgroup for a thread, and an
     /// operator for an access.
     Hardware { boxes: BoxPlan, sharers: usize, descriptor: DescriptorPlan, operands: ThreadMapPlan },
@@ -87,6 +88,17 @@ pub(super) fn panel_dividing(length: usize, element: ElementType) -> usize {
     (1 << length.trailing_zeros()).min(WIDEST_BITS / element.bits())
 }
 
+/// The interleave of A (0) or B (1), if it groups steps of K in whole vectors, and a stage holds whole groups.
+fn readable_group(tiling: &Tiling, side: usize, request: &GemmRequest) -> Option<usize> {
+    let (scheme, Order { major, interleave }) = (tiling.scheme.of_factor(side), [request.a.1, request.b.1][side]);
+    let is_readable = scheme.is_narrow()
+        && !scheme.widens()
+        && major == [Major::Column, Major::Row][side]
+        && interleave * scheme.element.bits() >= ThreadMapPlan::MAX_ACCESS_BITS
+        && tiling.threadblock[2].is_multiple_of(interleave);
+    is_readable.then_some(interleave)
+}
+
 impl OperandPlan {
     fn new(tiling: &Tiling, operand: Operand, request: &GemmRequest) -> Result<Self, Violation> {
         // Until they are oriented as in memory, pairs are [m or n, k].
@@ -140,10 +152,12 @@ impl OperandPlan {
             shared = shared.swizzled_for(&[copy, elements]).unwrap_or(shared);
             Fetch::Elements(elements)
         };
-        Ok(Self {
-            order,
-            shared,
-            feed: Feed::Threads { copy, fetch, conjugates: request.conjugate[side] && !is_packed },
-        })
+        let (conjugates, group) = (request.conjugate[side] && !is_packed, readable_group(tiling, side, request));
+        Ok(Self { order, shared, feed: Feed::Threads { copy, fetch, conjugates, group } })
+    }
+
+    /// The interleave along K that it can be read in, if any.
+    pub(crate) fn group(&self) -> Option<usize> {
+        if let Feed::Threads { group, .. } = self.feed { group } else { None }
     }
 }

@@ -80,3 +80,5 @@ pub(super) const SKINNY: &[Preset] = &[Preset { warps_k: 4, ..Preset::new([16, 3
 
 /// Loads that are not asynchronous gain nothing from stages, and hide behind other warps instead.
 pub(super) const UNALIGNED: Preset = Preset::new([128, 64, 32], 2);
+/// What takes its place for narrow elements. Hopper emulates the fp8 `mma.sync`, with no registers for a larger tile.
+pub(super) const NARROW_FALLBACK: Preset = Preset::new([64, 64, 32], 2);

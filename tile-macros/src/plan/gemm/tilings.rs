@@ -42,7 +42,7 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         None => wgmma.tilings().or_else(|_| mma.tilings())?,
     };
     let (is_pinned, is_wgmma) = (request.is_pinned(), tilings[0].is_warp_specialised());
-    let preset = presets::UNALIGNED.fitted(scheme);
+    let preset = if scheme.is_narrow() { presets::NARROW_FALLBACK } else { presets::UNALIGNED }.fitted(scheme);
     let general = match (is_wgmma, is_pinned) {
         (true, _) => Planner { request: &request.unpinned(), ..mma }.tiling(&preset)?,
         (false, false) => mma.tiling(&preset).unwrap_or(tilings[0]),
