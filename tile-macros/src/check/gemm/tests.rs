@@ -178,9 +178,10 @@ fn every_plan_passes_its_own_checks() {
         warp[2] *= if scheme.is_split { 4 } else { 1 };
         let block = [warp[0] * pick(&[1, 2, 3]), warp[1] * pick(&[1, 2, 3]), warp[2] * pick(&[1, 1, 1, 1, 2, 3])];
         let orders = [(); 3].map(|()| [Order::ROW_MAJOR, Order::COLUMN_MAJOR][pick(&[0, 1])]);
+        let mut group = || if scheme.is_narrow() { pick(&[1, 16, 32, 128]) } else { 1 };
         let request = GemmRequest {
-            a: (input, orders[0]),
-            b: (input, orders[1]),
+            a: (input, Order { interleave: group(), ..orders[0] }),
+            b: (input, Order { interleave: group(), ..orders[1] }),
             d: (output, orders[2]),
             method,
             epilogue: Function::identity(scheme.sum(), output),

@@ -93,10 +93,22 @@ fn readable_group(tiling: &Tiling, side: usize, request: &GemmRequest) -> Option
     let (scheme, Order { major, interleave }) = (tiling.scheme.of_factor(side), [request.a.1, request.b.1][side]);
     let is_readable = scheme.is_narrow()
         && !scheme.widens()
+        && !tiling.is_warp_specialised()
         && major == [Major::Column, Major::Row][side]
         && interleave * scheme.element.bits() >= ThreadMapPlan::MAX_ACCESS_BITS
         && tiling.threadblock[2].is_multiple_of(interleave);
     is_readable.then_some(interleave)
+}
+
+/// Gives further panels to those of the `threads` that one narrow panel leaves idle.
+fn spread_over_panels(copy: ThreadMapPlan, panel: usize, threads: usize) -> Result<ThreadMapPlan, Violation> {
+    let ([length, lines], down) = (copy.shape, copy.threads.axes[1].cosize());
+    let at_once = 1 << (threads / copy.threads.count()).ilog2().min((length / panel).trailing_zeros());
+    Ok(ThreadMapPlan {
+        threads: copy.threads.then(&Places::new(&[(at_once, [panel, 0])])?)?,
+        accesses: Places::new(&[(lines / down, [0, down]), (length / panel / at_once, [panel * at_once, 0])])?,
+        ..copy
+    })
 }
 
 impl OperandPlan {
@@ -123,6 +135,9 @@ impl OperandPlan {
         let reader = if tiling.is_warp_specialised() && transposed { extent[0] } else { orient(warp)[0] };
         let may_lie_within = reader.is_power_of_two() && !tiling.is_warp_specialised();
         let panel = panel_dividing(if may_lie_within { orient(block)[0] } else { reader }, element);
+        // A panel of one group lies in shared memory as it does in the factor, so neighbouring lanes copy neighbours.
+        let group = readable_group(tiling, side, request);
+        let panel = group.map_or(panel, |group| group.min(panel));
         let mut shared = SharedTilePlan::panelled(element, orient(block), panel)?;
 
         let operators = Places::new(&[(warp[0] / extent[0], [extent[0], 0]), (warp[1] / extent[1], [0, extent[1]])])?;
@@ -144,6 +159,7 @@ impl OperandPlan {
         };
         let per_access = ThreadMapPlan::MAX_ACCESS_BITS / element.bits();
         let copy = ThreadMapPlan::panelled(shared.shape(), panel, tiling.threads(), per_access)?;
+        let copy = if group.is_some() { spread_over_panels(copy, panel, tiling.threads())? } else { copy };
         let fetch = if element.bits() <= 32 {
             Fetch::Matrices(MatrixLoadPlan::new(tiling.operator, operand, [block, warp], &warps, transposed)?)
         } else {
@@ -152,7 +168,7 @@ impl OperandPlan {
             shared = shared.swizzled_for(&[copy, elements]).unwrap_or(shared);
             Fetch::Elements(elements)
         };
-        let (conjugates, group) = (request.conjugate[side] && !is_packed, readable_group(tiling, side, request));
+        let conjugates = request.conjugate[side] && !is_packed;
         Ok(Self { order, shared, feed: Feed::Threads { copy, fetch, conjugates, group } })
     }
 
