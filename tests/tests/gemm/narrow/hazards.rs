@@ -125,6 +125,20 @@ fn groups_along_k_are_read_in_place_by_mma_sync() -> Result<()> {
 }
 
 #[test]
+fn a_planned_spec_can_read_groups_in_place_on_every_card() {
+    tile! {
+        struct Planned: Gemm {
+            a: Matrix<i8, ColumnMajorInterleaved<32>>, b: Matrix<i8, RowMajorInterleaved<32>>, d: Matrix<i32, RowMajor>,
+        }
+    }
+    for architecture in Architecture::ALL {
+        let own = Planned::CANDIDATES.iter().filter(|candidate| candidate.architectures.contains(architecture));
+        let heights: Vec<_> = own.filter(|each| each.groups == [32; 2]).map(|each| each.tile[0]).collect();
+        assert!([16, 64, 128].iter().all(|height| heights.contains(height)), "{architecture}: {heights:?}");
+    }
+}
+
+#[test]
 fn the_packing_kernels_compile_for_a_gpu_without_spills() {
     let specs = [TransposedBytes::PREPARATION, Interleaved::PREPARATION, Widened::PREPARATION, FastFloats::PREPARATION];
     let kernels = specs.into_iter().flat_map(|preparation| match preparation {

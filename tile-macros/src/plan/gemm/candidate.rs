@@ -89,7 +89,7 @@ pub(super) fn panel_dividing(length: usize, element: ElementType) -> usize {
 }
 
 /// The interleave of A (0) or B (1), if it groups steps of K in whole vectors, and a stage holds whole groups.
-fn readable_group(tiling: &Tiling, side: usize, request: &GemmRequest) -> Option<usize> {
+pub(super) fn readable_group(tiling: &Tiling, side: usize, request: &GemmRequest) -> Option<usize> {
     let (scheme, Order { major, interleave }) = (tiling.scheme.of_factor(side), [request.a.1, request.b.1][side]);
     let is_readable = scheme.is_narrow()
         && !scheme.widens()

@@ -75,6 +75,9 @@ const GAUSSIAN: &[Preset] = &[Preset::new([64, 32, 128], 4), Preset::new([32, 32
 
 const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 
+/// Beside `wgmma`, for interleaved factors in a product that is too small to repay packing them.
+pub(super) const IN_PLACE: &[Preset] = MMA.split_at(1).1;
+
 /// For a few rows of A, where the time goes on reading B once.
 pub(super) const SKINNY: &[Preset] = &[Preset { warps_k: 4, ..Preset::new([16, 32, 256], 4) }];
 

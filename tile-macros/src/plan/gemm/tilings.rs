@@ -3,6 +3,7 @@
 use tile_core::__private::{Format, Instruction, Operator, Products, Scheme, Summation, ThreadMapPlan, Tiling};
 use tile_core::{Architecture, Violation};
 
+use super::candidate::readable_group;
 use super::presets::{self, Preset};
 use super::{Budget, EpiloguePlan, GemmRequest, budget};
 use crate::check::Fault;
@@ -51,6 +52,11 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
     let may_vary = !is_pinned && request.cluster_shape.is_none();
     if may_vary && !scheme.has_weights {
         tilings.extend(presets::SKINNY.iter().filter_map(|preset| mma.tiling(&preset.fitted(scheme)).ok()));
+    }
+    if may_vary && is_wgmma && scheme.is_narrow() {
+        let reads_groups = |tiling: &Tiling| (0..2).any(|side| readable_group(tiling, side, request).is_some());
+        let fitting = presets::IN_PLACE.iter().filter_map(|preset| mma.tiling(&preset.fitted(scheme)).ok());
+        tilings.extend(fitting.filter(reads_groups));
     }
     // Packed factors and elements of 16 bytes are always aligned, but only `mma.sync` takes a K of 0.
     let may_be_unaligned = !scheme.is_packed() && scheme.stored().bits() < ThreadMapPlan::MAX_ACCESS_BITS;
