@@ -1,6 +1,8 @@
 //! The ends of the ranges, and what a launch refuses.
 
-use tile_cuda::__private::{GemmSpec, Preparation, compile};
+use std::sync::LazyLock;
+
+use tile_cuda::__private::{GemmSpec, Preparation, compile, each_candidate};
 use tile_cuda::prelude::*;
 use tile_cuda::{ErrorKind, Result};
 
@@ -8,24 +10,28 @@ use super::harness::{Subject, check_lines};
 use super::specs::{Bits, Bytes, FastFloats, Floats, Grouped, Interleaved, Nibbles, TransposedBytes, Widened};
 use crate::harness::{Case, Placing};
 
+static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::from_env().unwrap());
+// These have many candidates, which tests that run side by side would each compile.
+static BYTES: LazyLock<Kernel<Bytes<'static>>> = LazyLock::new(|| Bytes::load(&DEVICE).unwrap());
+static FLOATS: LazyLock<Kernel<Floats<'static>>> = LazyLock::new(|| Floats::load(&DEVICE).unwrap());
+
 fn stream() -> Stream {
-    Device::from_env().unwrap().stream().unwrap()
+    DEVICE.stream().unwrap()
 }
 
 /// One row of `left` by one column of `right`.
-fn check_constant<S: Subject>(depth: usize, [left, right]: [i32; 2]) -> Result<()> {
+fn check_constant<S: Subject>(kernel: &Kernel<S>, depth: usize, [left, right]: [i32; 2]) -> Result<()> {
     let (stream, case) = (stream(), Case([1, 1, depth], [1; 3], [Placing::Packed; 3]));
-    let kernel = Kernel::<S>::load(stream.device())?;
-    check_lines(&stream, &kernel, S::NAME, case, [&[vec![left; depth]], &[vec![right; depth]]])
+    check_lines(&stream, kernel, S::NAME, case, [&[vec![left; depth]], &[vec![right; depth]]])
 }
 
 #[test]
 fn sums_are_exact_up_to_the_greatest_depth_and_refused_past_it() -> Result<()> {
     // The first is odd and above 2²⁴, which no f32 holds.
-    check_constant::<Bytes>(601, [255, 127])?;
-    check_constant::<Bytes>(65_793, [255, -128])?;
+    check_constant(&BYTES, 601, [255, 127])?;
+    check_constant(&BYTES, 65_793, [255, -128])?;
     assert_eq!(
-        check_constant::<Bytes>(65_794, [0, 0]).unwrap_err().to_string(),
+        check_constant(&BYTES, 65_794, [0, 0]).unwrap_err().to_string(),
         "Bytes: `a` has 65794 columns, but an i32 is sure to hold only 65793 products of u8 and i8; split K, or \
          accept sums modulo 2^32 with `method: Wrapping`"
     );
@@ -34,7 +40,7 @@ fn sums_are_exact_up_to_the_greatest_depth_and_refused_past_it() -> Result<()> {
 
 #[test]
 fn wrapping_sums_take_any_depth() -> Result<()> {
-    check_constant::<TransposedBytes>(65_801, [-128, 255])
+    check_constant(&TransposedBytes::load(&DEVICE)?, 65_801, [-128, 255])
 }
 
 #[test]
@@ -53,7 +59,7 @@ fn every_pair_of_8_bit_floats_has_its_exact_product() -> Result<()> {
     let (left, right): (Vec<_>, Vec<_>) = (0..=255).map(|bits| (e4m3::from_bits(bits), e5m2::from_bits(bits))).unzip();
     let (a, b, mut d) = (stream.upload(&left)?, stream.upload(&right)?, stream.zeros(256 * 256)?);
     let arguments = Floats { a: a.matrix(256, 1)?, b: b.matrix(1, 256)?, d: d.matrix_mut(256, 256)? };
-    Floats::load(stream.device())?.launch(&stream, arguments)?;
+    FLOATS.launch(&stream, arguments)?;
     for (index, found) in stream.download(&d)?.into_iter().enumerate() {
         let (a, b) = (left[index / 256].to_f32(), right[index % 256].to_f32());
         assert!(found == a * b || found.is_nan() && (a * b).is_nan(), "{a} times {b} is not {found}");
@@ -68,7 +74,7 @@ fn a_large_8_bit_product_swallows_only_the_terms_of_its_own_interval() -> Result
     let value = |step| if step == 0 { 256.0 } else { 1.0 };
     let a = stream.upload(&(0..depth).map(|step| e4m3::from_f32(value(step))).collect::<Vec<_>>())?;
     let b = stream.upload(&(0..depth).map(|step| e5m2::from_f32(value(step))).collect::<Vec<_>>())?;
-    for (candidate, kernel) in tile_cuda::__private::each_candidate(&Floats::load(stream.device())?) {
+    for (candidate, kernel) in each_candidate(&FLOATS) {
         let mut d = stream.zeros(1)?;
         kernel.launch(&stream, Floats { a: a.matrix(1, depth)?, b: b.matrix(depth, 1)?, d: d.matrix_mut(1, 1)? })?;
         let lost = 65536.0 + (depth - 1) as f32 - stream.download(&d)?[0];
@@ -94,10 +100,9 @@ fn a_card_without_8_bit_floats_refuses_them() -> Result<()> {
 fn only_a_factor_that_cannot_be_read_in_place_takes_scratch() -> Result<()> {
     let stream = stream();
     let (a, b, mut d) = (stream.zeros(9999)?, stream.zeros(9999)?, stream.zeros(99)?);
-    let kernel = Bytes::load(stream.device())?;
     let mut bytes = |start: usize, depth: usize, stride: usize| -> Result<usize> {
         let (a, b) = (a.slice(start..)?.strided_matrix(3, depth, stride)?, b.strided_matrix(depth, 5, 208)?);
-        Ok(kernel.scratch_bytes(&Bytes { a, b, d: d.matrix_mut(3, 5)? }))
+        Ok(BYTES.scratch_bytes(&Bytes { a, b, d: d.matrix_mut(3, 5)? }))
     };
     assert_eq!([bytes(16, 199, 208)?, bytes(1, 199, 208)?, bytes(0, 199, 199)?], [0, 3 * 256 + 128, 3 * 256 + 128]);
 
