@@ -10,6 +10,7 @@ use crate::{Architecture, Layout, Violation};
 const BOOKKEEPING_REGISTERS: usize = 40;
 /// Registers are granted in multiples of this.
 const REGISTER_GRAIN: usize = 8;
+const WARPGROUP: usize = 128;
 
 /// The parts of A and of B, 0 for high and 1 for low, whose products make a split one. Low times low is too small to
 /// matter.
@@ -32,6 +33,8 @@ pub struct Tiling {
     pub operator: Operator,
     /// The instruction that is issued in its place, once for all four products of a complex element's parts.
     pub whole: Option<Operator>,
+    /// Whether the TMA feeds `mma.sync`, in the warp-specialised schedule. `wgmma` always has that schedule.
+    pub is_fed: bool,
     /// The blocks, along m and n, that share their loads.
     pub cluster: [usize; 2],
     /// The tiles of A and B that shared memory holds at once.
@@ -43,6 +46,8 @@ pub struct Tiling {
 impl Tiling {
     /// The most blocks in a cluster on every card that has clusters.
     pub const MAX_CLUSTER: usize = 8;
+    /// The elements in a line of the boxes that feed `mma.sync`.
+    pub const FED_PANEL: usize = 8;
 
     /// Proves that along `axis` the operator divides the warp, and the warp the block.
     pub const fn check_divides(&self, axis: usize) -> Result<(), Violation> {
@@ -120,13 +125,18 @@ impl Tiling {
         (down * across * deep).saturating_mul(self.operator.threads())
     }
 
-    /// The threads of a block. With `wgmma`, one more warpgroup loads.
+    /// The threads of a block. In the warp-specialised schedule, one more warpgroup loads.
     pub const fn threads(&self) -> usize {
-        self.multiplying_threads() + if self.is_warp_specialised() { self.operator.threads() } else { 0 }
+        self.multiplying_threads() + if self.is_warp_specialised() { WARPGROUP } else { 0 }
     }
 
-    /// Whether the operator selects the warp-specialised schedule.
+    /// Whether it has the warp-specialised schedule.
     pub const fn is_warp_specialised(&self) -> bool {
+        self.is_wgmma() || self.is_fed
+    }
+
+    /// Whether its operator reads shared memory itself.
+    pub const fn is_wgmma(&self) -> bool {
         matches!(self.operator.instruction(), Instruction::Wgmma)
     }
 
@@ -137,7 +147,10 @@ impl Tiling {
 
     /// The registers of the totals that those come to.
     pub const fn total_registers(&self) -> usize {
-        self.accumulator_registers() / self.scheme.expansion()
+        match self.scheme.products {
+            Products::Gaussian => self.accumulator_registers() / 3 * 2,
+            _ => self.accumulator_registers() / self.scheme.expansion(),
+        }
     }
 
     /// How many operators along k a warp issues in a stage.
@@ -153,6 +166,18 @@ impl Tiling {
         let (places, depth) = (self.scheme.packed_places(self.warp[2] / 2), self.operator.shape()[2]);
         let (k, [a, b]) = (term / SPLIT_TERMS.len() * depth, SPLIT_TERMS[term % SPLIT_TERMS.len()]);
         [places.offset_at(&[k, a]) / depth, places.offset_at(&[k, b]) / depth]
+    }
+
+    /// The step of k in a stage that the operators take for each of theirs. Any order serves that A and B share. The
+    /// TMA's swizzles are fixed, so where it feeds `mma.sync`, this order keeps the four lanes of a row off the banks
+    /// of the next rows, whether lines of [`FED_PANEL`](Self::FED_PANEL) elements run along k or across it.
+    pub const fn depth_order(&self) -> Result<Layout, Violation> {
+        let panels = (self.threadblock[2] / Self::FED_PANEL, Self::FED_PANEL);
+        match (self.is_fed, self.scheme.products) {
+            (false, _) => Layout::new(&[(self.threadblock[2], 1)]),
+            (true, Products::Real) => Layout::new(&[(2, 1), (2, 4), (2, 2), panels]),
+            (true, _) => Layout::new(&[(4, 2), (2, 1), panels]),
+        }
     }
 
     /// The stages after which the sums are added to the totals, if they are before the end.
@@ -198,12 +223,14 @@ impl Tiling {
         if self.scheme.has_weights { WeightOrder::check_depths(self.threadblock[2], self.warp[2]) } else { Ok(()) }
     }
 
-    /// The registers that a multiplying thread needs. `mma.sync` also holds the fragments of two steps.
+    /// The registers that a multiplying thread needs. `mma.sync` also holds the fragments of two steps, or of one where
+    /// it is fed: with no barrier to cross, each can be fetched as late as its registers come free.
     pub const fn needed_registers(&self) -> usize {
         let ([m, n, _], operator) = (self.operators(), self.operator);
         let fragments = m * operator.registers(Operand::A) + n * operator.registers(Operand::B);
         let parts = self.scheme.stored().bits() / self.operator.format().element().bits();
-        let fragments = if self.is_warp_specialised() { 0 } else { 2 * parts * fragments };
+        let steps = if self.is_warp_specialised() { self.is_fed as usize } else { 2 };
+        let fragments = steps * parts * fragments;
         let totals = if self.interval().is_some() { self.total_registers() } else { 0 };
         let turn = if self.turn().is_some() { operator.registers(Operand::C) } else { 0 };
         let weights = if self.scheme.has_weights { m * WeightOrder::registers(operator.instruction()) } else { 0 };
@@ -213,7 +240,7 @@ impl Tiling {
     /// The registers of a multiplying thread and, if it gives some of its own up for them, of a loading one.
     pub const fn granted_registers(&self) -> (usize, Option<usize>) {
         // Warps are dealt to four schedulers, each with a quarter of the registers.
-        let threads = self.resident * self.threads().next_multiple_of(128);
+        let threads = self.resident * self.threads().next_multiple_of(WARPGROUP);
         let even = Capabilities::REGISTERS / threads / REGISTER_GRAIN * REGISTER_GRAIN;
         if even >= Capabilities::THREAD_REGISTERS {
             return (Capabilities::THREAD_REGISTERS, None);
@@ -221,7 +248,7 @@ impl Tiling {
         if !self.is_warp_specialised() {
             return (even, None);
         }
-        let (groups, loading) = (self.multiplying_threads() / self.operator.threads(), BOOKKEEPING_REGISTERS);
+        let (groups, loading) = (self.multiplying_threads() / WARPGROUP, BOOKKEEPING_REGISTERS);
         ((even * (groups + 1) - loading) / groups / REGISTER_GRAIN * REGISTER_GRAIN, Some(loading))
     }
 

@@ -9,6 +9,8 @@ use crate::ElementType;
 /// A multiprocessor's multiply-adds of 16-bit elements.
 const WGMMA_RATE: f64 = 2048.0;
 const MMA_RATE: f64 = 1100.0;
+/// Where the TMA loads for `mma.sync`, no warp stops to copy or to meet the others.
+const FED_MMA_RATE: f64 = 1130.0;
 /// The packed weights that it makes into fragments.
 const DEQUANTISING_RATE: f64 = 34.0;
 /// The bytes that a multiprocessor loads.
@@ -57,7 +59,9 @@ pub(super) fn cycles(problem: &Problem, route: &Route) -> f64 {
         element => element.bits() as f64 / 16.0,
     };
     let work = (m * n * k) as f64 * slowdown;
+    let is_double = matches!(problem.input, ElementType::F64 | ElementType::ComplexF64);
     let (multiplying, loading_rate) = match candidate.loads {
+        Loads::Boxes(_) if is_double => (work / FED_MMA_RATE, TMA_RATE),
         Loads::Boxes(_) => (work / WGMMA_RATE, TMA_RATE),
         _ => (work / MMA_RATE, COPY_RATE),
     };

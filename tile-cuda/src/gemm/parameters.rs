@@ -144,10 +144,10 @@ fn tile_grid(route: &Route, problem: &Problem) -> TileGrid {
 }
 
 fn tensor(element: ElementType, matrix: RawMatrix, order: Order, shape: BoxShape) -> TensorMapSpec {
-    let (element_bits, stride) = (element.bits().max(8), bytes_of(element, matrix.stride));
+    let (element_bits, stride) = (element.bits().clamp(8, 64), bytes_of(element, matrix.stride));
     let ([length, lines], [width, height]) =
         (order.lines([matrix.rows as usize, matrix.columns as usize]), shape.extent);
-    // To the TMA, elements smaller than a byte are bytes.
+    // To the TMA, elements smaller than a byte are bytes, and those wider than 64 bits are several.
     let [length, width] = [length, width].map(|elements| elements * element.bits() / element_bits);
     let (batches, batch_stride) = match matrix.batch_stride {
         0 => (1, stride),

@@ -9,7 +9,8 @@ use crate::{ElementType, Error, Result};
 
 /// Vector loads and the TMA both need lines that start on a multiple of this.
 pub(super) const ALIGNMENT_BYTES: u64 = 16;
-/// The TMA's coordinates are signed 32-bit numbers, and a cluster's tile may reach past the matrix.
+/// The TMA's coordinates are signed 32-bit numbers, which count at most 64 bits each, and a cluster's tile may reach
+/// past the matrix.
 const MAX_TMA_EXTENT: i64 = 1 << 30;
 const MAX_TMA_STRIDE_BYTES: u64 = (1 << 40) - 1;
 /// The most tiles, and the most stages of K.
@@ -115,7 +116,8 @@ impl Problem {
     }
 
     fn is_tensor(&self, factor: &RawMatrix) -> bool {
-        [factor.rows, factor.columns, factor.batches].iter().all(|extent| (1..=MAX_TMA_EXTENT).contains(extent))
+        let most = MAX_TMA_EXTENT / self.input.bits().div_ceil(64) as i64;
+        [factor.rows, factor.columns, factor.batches].iter().all(|extent| (1..=most).contains(extent))
             && (1..=MAX_TMA_STRIDE_BYTES).contains(&self.bytes(factor.stride))
             && self.bytes(factor.batch_stride) <= MAX_TMA_STRIDE_BYTES
     }

@@ -146,6 +146,10 @@ fn operand(OperandPlan { shared, feed, .. }: &OperandPlan, prover: &mut Prover) 
             prover.whole_access(shared, copy)?;
             prover.access(shared, fetch.map())
         }
+        Feed::Fed { boxes, fetch, .. } => {
+            prover.prove(Proof::Boxes, boxes.check(shared))?;
+            prover.access(shared, fetch.map())
+        }
         Feed::Hardware { boxes, descriptor, operands, .. } => {
             prover.prove(Proof::Boxes, boxes.check(shared))?;
             prover.prove(Proof::Inside, shared.check_access(operands))?;

@@ -111,6 +111,15 @@ subjects! {
         conjugate: [b], method: Gaussian,
         { threadblock_shape: [32, 16, 16], architectures: [sm_90a] }
     }
+    c64_gaussian_planned: Gaussian {
+        a: Matrix<Complex<f64>, RowMajor>, b: Matrix<Complex<f64>, RowMajor>, d: Matrix<Complex<f64>, RowMajor>,
+        conjugate: [a], method: Gaussian,
+        { architectures: [sm_90a] }
+    }
+    real_f64_planned: Doubles {
+        a: Matrix<f64, ColumnMajor>, b: Matrix<f64, ColumnMajor>, d: Matrix<f64, RowMajor>,
+        { architectures: [sm_90a] }
+    }
     real_f64: Doubles {
         a: Matrix<f64, RowMajor>, b: Matrix<f64, RowMajor>, d: Matrix<f64, RowMajor>,
         { threadblock_shape: [32, 32, 16], architectures: [sm_90a] }

@@ -5,9 +5,7 @@
 #include "tile/gemm/epilogue.cuh"
 #include "tile/gemm/factor.cuh"
 #include "tile/gemm/partial_sums.cuh"
-#include "tile/gemm/weights.cuh"
-#include "tile/gemm/whole_complex.cuh"
-#include "tile/real_products.cuh"
+#include "tile/gemm/warp_fragments.cuh"
 
 namespace tile::detail {
 
@@ -120,16 +118,11 @@ TILE_DEVICE auto copier_of(const typename Plan::Parameters& parameters, u32 batc
 // A warp's sums, and the fragments of its next step. Those are fetched a step early, to hide their latency.
 template <class Plan>
 struct WarpMultiplier {
-    using Operator = typename Plan::Operator;
-    using Input = typename Plan::SharedB::Element;
-    using Part = typename Plan::Part;
     static constexpr int TERMS = Plan::TERMS;
-    static constexpr int A_LENGTH = Plan::OPERATORS_M * Plan::A_VALUES, B_LENGTH = Plan::OPERATORS_N * Plan::B_VALUES;
 
     WeightsOf<Plan> weights;
     Sums<Plan> sums{};
-    Vector<Input, A_LENGTH> next_a{};
-    Vector<Input, B_LENGTH> next_b{};
+    WarpFragments<Plan> next{};
     u32 stage_at = 0;
 
     TILE_DEVICE void await_stage() const {
@@ -138,51 +131,7 @@ struct WarpMultiplier {
         __syncthreads();
     }
 
-    TILE_DEVICE void fetch(int term) {
-        const typename Plan::SharedB b(shared_memory() + stage_at + Plan::B_AT);
-        if constexpr (Plan::HAS_WEIGHTS) {
-            constexpr int STEPS = WeightBlock<Plan>::STEPS;
-            if (term % STEPS == 0) weights.load(shared_memory() + stage_at, term / STEPS);
-            next_a = bit_cast<Vector<Input, A_LENGTH>>(weights.dequantise(term % STEPS));
-        } else {
-            const typename Plan::SharedA a(shared_memory() + stage_at);
-            next_a = fragments<typename Plan::FetchA, A_LENGTH, Plan::CONJUGATES_A>(a, Plan::step_of_a(term));
-        }
-        next_b = fragments<typename Plan::FetchB, B_LENGTH, Plan::CONJUGATES_B>(b, Plan::step_of_b(term));
-    }
-
-    template <class Fetch, int LENGTH, bool CONJUGATES, class Shared>
-    static TILE_DEVICE Vector<Input, LENGTH> fragments(const Shared& tile, int step) {
-        if constexpr (BITS<Input> <= 32) {
-            return tile.template load_matrices<Fetch>(threadIdx.x, step);
-        } else {
-            Vector<Input, LENGTH> values;
-            TILE_UNROLL
-            for (int index = 0; index < LENGTH; ++index) {
-                const SharedAddress address = tile.template address<Fetch>(threadIdx.x, step * LENGTH + index);
-                values.set_part(index, load_shared<Vector<Input, 1>>(address));
-                if constexpr (CONJUGATES && !Plan::MULTIPLIES_WHOLE) values.words[index].im = -values.words[index].im;
-            }
-            return values;
-        }
-    }
-
-    TILE_DEVICE void issue(int plane, const Vector<Part, A_LENGTH>& a, const Vector<Part, B_LENGTH>& b) {
-        using Register = typename Choose<SAME<Part, f64>, f64, u32>::Type;
-        const auto a_registers = bit_cast<Vector<Register, Plan::OPERATORS_M * Operator::A_REGISTERS>>(a);
-        const auto b_registers = bit_cast<Vector<Register, Plan::OPERATORS_N * Operator::B_REGISTERS>>(b);
-        TILE_UNROLL
-        for (int m = 0; m < Plan::OPERATORS_M; ++m) {
-            TILE_UNROLL
-            for (int across = 0; across < Plan::OPERATORS_N; ++across) {
-                // Turning round at each row's end reuses a fragment of B while it is still in the operand cache.
-                const int n = m % 2 == 0 ? across : Plan::OPERATORS_N - 1 - across;
-                const int tile = (plane * Plan::OPERATORS_M + m) * Plan::OPERATORS_N + n;
-                Operator::issue(sums.words + tile * Operator::C_VALUES, a_registers.words + m * Operator::A_REGISTERS,
-                                b_registers.words + n * Operator::B_REGISTERS);
-            }
-        }
-    }
+    TILE_DEVICE void fetch(int term) { next.fetch(shared_memory() + stage_at, term, weights); }
 
     // Multiplies one stage, and refills the one before it. Bounds cost more instructions than the copies themselves,
     // so only copies that need none are spread among the multiplies.
@@ -192,8 +141,7 @@ struct WarpMultiplier {
         if (!is_inside) copier.copy();
         TILE_UNROLL
         for (int term = 0; term < TERMS; ++term) {
-            const auto a = next_a;
-            const auto b = next_b;
+            const WarpFragments<Plan> current = next;
             if (term < TERMS - 1) fetch(term + 1);
             if (term < PARTS && is_inside) copier.copy_inside(term, PARTS);
             if (term == TERMS - 1) {
@@ -202,14 +150,7 @@ struct WarpMultiplier {
                 stage_at = next_stage<Plan>(stage_at);
                 fetch(0);
             }
-            if constexpr (Plan::MULTIPLIES_WHOLE) {
-                multiply_whole<Plan>(sums, a, b);
-            } else {
-                each_real_product<Plan::PLANES, Part>(
-                    a, b, [&](int plane, const Vector<Part, A_LENGTH>& a_parts, const Vector<Part, B_LENGTH>& b_parts) {
-                        issue(plane, a_parts, b_parts);
-                    });
-            }
+            current.add_product_to(sums);
         }
     }
 };

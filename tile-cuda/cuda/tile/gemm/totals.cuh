@@ -12,19 +12,28 @@ template <class Plan>
 using Sums = Vector<typename Plan::Operator::Sum,
                     Plan::PLANES * Plan::OPERATORS_M * Plan::OPERATORS_N * Plan::Operator::C_VALUES>;
 
-// Complex totals are planar.
+// Complex totals are two planes.
 template <class Plan>
-using Totals = Vector<typename Plan::Operator::Sum, Sums<Plan>::LENGTH / Plan::EXPANSION>;
+using Totals = Vector<typename Plan::Operator::Sum,
+                      Plan::PLANES == 3 ? Sums<Plan>::LENGTH / 3 * 2 : Sums<Plan>::LENGTH / Plan::EXPANSION>;
 
 template <class Plan>
 TILE_DEVICE void add_to_totals(Totals<Plan>& totals, const Sums<Plan>& sums) {
+    [[maybe_unused]] constexpr int PLANE = Totals<Plan>::LENGTH / 2;
     if constexpr (Plan::EXPANSION > 1) {
-        constexpr int PLANE = Totals<Plan>::LENGTH / 2;
         TILE_UNROLL
         for (int index = 0; index < PLANE; ++index) {
             const auto* re_re = sums.words + Plan::stacked_slot(index);
             totals.words[index] += re_re[0] - re_re[Plan::IMAGINARY_A + Plan::IMAGINARY_B];
             totals.words[PLANE + index] += re_re[Plan::IMAGINARY_A] + re_re[Plan::IMAGINARY_B];
+        }
+    } else if constexpr (Plan::PLANES == 3) {
+        // These are the only sums, of the products that `each_gaussian_product` makes.
+        TILE_UNROLL
+        for (int index = 0; index < PLANE; ++index) {
+            const f64 re_re = sums.words[index], im_im = sums.words[PLANE + index];
+            totals.words[index] = re_re - im_im;
+            totals.words[PLANE + index] = sums.words[2 * PLANE + index] - (re_re + im_im);
         }
     } else if constexpr (Plan::INTERVAL > 0) {
         TILE_UNROLL

@@ -1,5 +1,5 @@
-// The `wgmma` schedule. A block stays resident and takes tile after tile: one thread keeps a ring of stages filled
-// through the TMA, and the other warpgroups multiply.
+// The warp-specialised schedule. A block stays resident and takes tile after tile: one thread keeps a ring of stages
+// filled through the TMA, and the other warpgroups multiply, with `wgmma` or, where that has no format, `mma.sync`.
 //
 // A row of the grid is a cluster. It has a team of blocks that take neighbouring tiles and share their loads, or
 // several such teams that split K. The hardware runs a cluster's blocks together, so none waits for one that is not
@@ -7,6 +7,7 @@
 #pragma once
 
 #include "tile/gemm/epilogue.cuh"
+#include "tile/gemm/fetching_multiplier.cuh"
 #include "tile/gemm/partial_sums.cuh"
 #include "tile/gemm/weights.cuh"
 
@@ -107,9 +108,10 @@ struct TileLoader {
         TILE_UNROLL
         for (int turn = 0; turn < Boxes::BOXES / Boxes::SHARERS; ++turn) {
             const Place box = Boxes::origin(turn * Boxes::SHARERS + sharer);
-            // To the TMA, elements smaller than a byte are bytes.
-            constexpr u32 PER_UNIT = 8 * sizeof(typename Shared::Element) / BITS<typename Shared::Element>;
-            visit(box, ((Boxes::TRANSPOSED ? mn : k) + box.contiguous) / PER_UNIT,
+            // To the TMA, elements smaller than a byte are bytes, and those wider than 64 bits are several.
+            constexpr u32 WIDTH = BITS<typename Shared::Element>, UNIT = WIDTH < 8 ? 8 : WIDTH > 64 ? 64 : WIDTH;
+            const u32 along = (Boxes::TRANSPOSED ? mn : k) + box.contiguous;
+            visit(box, WIDTH < UNIT ? along / (UNIT / WIDTH) : along * (WIDTH / UNIT),
                   (Boxes::TRANSPOSED ? k : mn) + box.strided);
         }
     }
@@ -338,7 +340,8 @@ template <class Plan>
 TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring<Plan>& ring, u32 warp) {
     using Epilogue = typename Plan::Epilogue;
     const auto& outcome = parameters.outcome;
-    Multiplier<Plan> multiplier{ring, warp, WeightsOf<Plan>(parameters)};
+    using Chosen = typename Choose<Plan::FETCHES, FetchingMultiplier<Plan, Ring<Plan>>, Multiplier<Plan>>::Type;
+    Chosen multiplier{ring, warp, WeightsOf<Plan>(parameters)};
     follow_previous_kernel();
 
     // Where registers allow, a tile's results leave and the next tile's inputs arrive in the shadow of its multiplies.

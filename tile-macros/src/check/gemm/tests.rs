@@ -133,6 +133,21 @@ fn descriptors_that_disagree_with_the_tile_are_caught() {
 }
 
 #[test]
+fn the_tma_feeds_f64_without_bank_conflicts_in_every_layout() {
+    use ElementType::{ComplexF64, F64};
+    let orders = [Order::ROW_MAJOR, Order::COLUMN_MAJOR];
+    for (element, method) in [(F64, None), (ComplexF64, None), (ComplexF64, Some(Method::Gaussian))] {
+        for [a, b] in orders.into_iter().flat_map(|a| orders.map(|b| [a, b])) {
+            let (epilogue, d) = (Function::identity(element, element), (element, a));
+            let request = GemmRequest { a: (element, a), b: (element, b), d, method, epilogue, ..planned() };
+            let plan = altered(request, |_| {});
+            let Candidate { a, b, .. } = &plan.candidates[0];
+            assert!(matches!([&a.feed, &b.feed], [Feed::Fed { .. }, Feed::Fed { .. }]));
+        }
+    }
+}
+
+#[test]
 fn the_kernel_is_printed_from_its_parts() {
     let source = |alter: fn(&mut Candidate)| {
         let mut out = Writer::default();

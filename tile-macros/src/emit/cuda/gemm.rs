@@ -14,7 +14,13 @@ use crate::plan::gemm::{Candidate, Feed, Fetch, Fill, GemmPlan, OperandPlan, Wei
 pub(crate) fn entry(item: &str, candidate: &Candidate) -> String {
     let tiling = candidate.tiling();
     let [m, n, k] = tiling.threadblock;
-    let schedule = if tiling.is_warp_specialised() { "wgmma" } else { "mma" };
+    let schedule = if tiling.is_wgmma() {
+        "wgmma"
+    } else if tiling.is_fed {
+        "tma_mma"
+    } else {
+        "mma"
+    };
     let alignment = if candidate.choice.aligned { "" } else { "_unaligned" };
     format!("{item}_{schedule}_{m}x{n}x{k}_{}stages{alignment}", tiling.stages)
 }
@@ -104,6 +110,13 @@ fn multistage(out: &mut Writer, candidate: &Candidate) {
     out.include("tile/gemm/multistage.cuh");
     let elements = [candidate.a.shared.element, candidate.b.shared.element, candidate.epilogue.output.element()];
     let [a, b, d] = elements.map(|element| out.element(element));
+    out.constant("WARPS_K", candidate.tiling().warps()[2]);
+    out.flag("ALIGNED", candidate.choice.aligned);
+    parameters(out, candidate, &format!("MultistageParameters<{a}, {b}, {d}>"), "tile::Matrix<const tile::u32>");
+    mma_operators(out, candidate);
+}
+
+fn mma_operators(out: &mut Writer, candidate: &Candidate) {
     let operator = candidate.tiling().operator;
     let part = out.element(candidate.b.shared.element.complex_part().unwrap_or(candidate.b.shared.element));
     out.line(format_args!("using Part = {part};"));
@@ -113,10 +126,7 @@ fn multistage(out: &mut Writer, candidate: &Candidate) {
     if let Some(whole) = candidate.tiling().whole {
         out.structure("WholeOperator", |out| mma_members(out, whole));
     }
-    out.constant("WARPS_K", candidate.tiling().warps()[2]);
-    out.flag("ALIGNED", candidate.choice.aligned);
-    parameters(out, candidate, &format!("MultistageParameters<{a}, {b}, {d}>"), "tile::Matrix<const tile::u32>");
-    out.structure("Operator", |out| mma_members(out, candidate.tiling().operator));
+    out.structure("Operator", |out| mma_members(out, operator));
 }
 
 fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
@@ -130,7 +140,11 @@ fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
     out.flag("DEFERS_STORES", candidate.budget.defers_stores);
     out.flag("SPLITS_K", candidate.choice.most_splits > 1);
     parameters(out, candidate, &format!("WarpSpecialisedParameters<{output}>"), "tile::detail::TensorMap");
+    out.flag("FETCHES", tiling.is_fed);
     cluster(out, tiling);
+    if tiling.is_fed {
+        return mma_operators(out, candidate);
+    }
     let transposed = [&candidate.a, &candidate.b].map(|operand| match operand.feed {
         Feed::Hardware { descriptor, .. } => Some(descriptor.transposed),
         _ => None,
@@ -172,12 +186,13 @@ fn operand(out: &mut Writer, name: &str, plan: &OperandPlan, tiling: &Tiling) {
             let [copy_name, fetch_name] = ["Copy", "Fetch"].map(|part| format!("{part}{name}"));
             thread_map(out, &copy_name, copy);
             for_factor(out, &format!("Load{name}"), (&copy_name, copy), plan.shared.element, plan.order, *group);
-            match fetch {
-                Fetch::Matrices(load) => matrix_load(out, &fetch_name, load),
-                Fetch::Elements(map) => thread_map(out, &fetch_name, map),
-            }
-            out.flag(&format!("CONJUGATES_{name}"), *conjugates);
+            fragments(out, name, fetch, *conjugates);
             shared_tile(out, &shared, &plan.shared, &[&copy_name, &fetch_name]);
+        }
+        Feed::Fed { boxes, transposed, fetch, conjugates } => {
+            print_boxes(out, name, boxes, 1, *transposed);
+            fragments(out, name, fetch, *conjugates);
+            shared_tile(out, &shared, &plan.shared, &[&format!("Fetch{name}")]);
         }
         Feed::Hardware { boxes, sharers, descriptor, operands } => {
             print_boxes(out, name, boxes, *sharers, descriptor.transposed);
@@ -232,4 +247,13 @@ fn weights(out: &mut Writer, feed: &WeightsFeed, tiling: &Tiling) {
             }
         }
     }
+}
+
+fn fragments(out: &mut Writer, name: &str, fetch: &Fetch, conjugates: bool) {
+    let fetch_name = format!("Fetch{name}");
+    match fetch {
+        Fetch::Matrices(load) => matrix_load(out, &fetch_name, load),
+        Fetch::Elements(map) => thread_map(out, &fetch_name, map),
+    }
+    out.flag(&format!("CONJUGATES_{name}"), conjugates);
 }

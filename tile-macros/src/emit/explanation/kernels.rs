@@ -176,8 +176,14 @@ impl fmt::Display for Explanation {
 
 fn candidate(item: &str, candidate: &Candidate) -> Draft {
     let (tiling, choice) = (candidate.tiling(), &candidate.choice);
-    let (instruction, operator) =
-        (if tiling.is_warp_specialised() { "wgmma" } else { "mma" }, tiling.whole.unwrap_or(tiling.operator));
+    let instruction = if tiling.is_wgmma() {
+        "wgmma"
+    } else if tiling.is_fed {
+        "tma+mma"
+    } else {
+        "mma"
+    };
+    let operator = tiling.whole.unwrap_or(tiling.operator);
     let any = if choice.aligned { "" } else { "*" };
     let cells = vec![
         format!("{instruction} {}{any}", sides(&operator.shape())),

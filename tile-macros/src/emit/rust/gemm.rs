@@ -171,7 +171,8 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
     let (shared_bytes, most_splits) = (candidate.budget.shared_bytes, candidate.choice.most_splits);
     let (a, b) = (&candidate.a, &candidate.b);
     let boxes = match (&a.feed, &b.feed) {
-        (Feed::Hardware { boxes: of_a, .. }, Feed::Hardware { boxes: of_b, .. }) => vec![(of_a, a), (of_b, b)],
+        (Feed::Hardware { boxes: of_a, .. }, Feed::Hardware { boxes: of_b, .. })
+        | (Feed::Fed { boxes: of_a, .. }, Feed::Fed { boxes: of_b, .. }) => vec![(of_a, a), (of_b, b)],
         (
             Feed::Weights(WeightsFeed { fills: [Fill::Boxes(words), Fill::Boxes(scales)], .. }),
             Feed::Hardware { boxes, .. },

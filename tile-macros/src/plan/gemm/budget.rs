@@ -34,8 +34,8 @@ impl Budget {
         };
         let barriers_at = scratch_at + epilogue.warps.count() * epilogue.scratch_bytes;
 
-        // A tile that is summed in intervals takes too long for its epilogue to matter.
-        let spare = if tiling.interval().is_some() {
+        // A tile that is summed in intervals, or a large one of f64, takes too long for its epilogue to matter.
+        let spare = if tiling.interval().is_some() || tiling.is_fed {
             0
         } else {
             tiling.granted_registers().0.saturating_sub(tiling.needed_registers())
@@ -96,6 +96,6 @@ pub(super) fn most_splits(tiling: &Tiling) -> usize {
     let warps = tiling.multiplying_threads() / WARP;
     let fits = |splits: &usize| warps.next_multiple_of(*splits) <= slots && splits * team <= LARGEST_CLUSTER;
     // Gathering the sums of a larger tile takes longer than a smaller tile loses.
-    let pays = tiling.is_warp_specialised() && tiling.accumulator_registers() <= 64;
+    let pays = tiling.is_wgmma() && tiling.accumulator_registers() <= 64;
     [8, 4, 2].into_iter().find(fits).filter(|_| pays).unwrap_or(1)
 }

@@ -31,6 +31,8 @@ pub(crate) enum Feed {
     /// Threads copy the tile in, and fetch fragments from it. Beside plain lines, they can copy from a factor that is
     /// interleaved along K by `group`.
     Threads { copy: ThreadMapPlan, fetch: Fetch, conjugates: bool, group: Option<usize> },
+    /// The TMA copies it in, and threads fetch fragments from it.
+    Fed { boxes: BoxPlan, transposed: bool, fetch: Fetch, conjugates: bool },
     /// The TMA copies it in, and `wgmma` reads it where it lies: `operands` has a warpgroup for a thread, and an
     /// operator for an access.
     Hardware { boxes: BoxPlan, sharers: usize, descriptor: DescriptorPlan, operands: ThreadMapPlan },
@@ -132,9 +134,10 @@ impl OperandPlan {
         }
 
         // What one warp or one `wgmma` reads must be made of whole panels, or lie within one.
-        let reader = if tiling.is_warp_specialised() && transposed { extent[0] } else { orient(warp)[0] };
+        let reader = if tiling.is_wgmma() && transposed { extent[0] } else { orient(warp)[0] };
         let may_lie_within = reader.is_power_of_two() && !tiling.is_warp_specialised();
         let panel = panel_dividing(if may_lie_within { orient(block)[0] } else { reader }, element);
+        let panel = if tiling.is_fed { Tiling::FED_PANEL } else { panel };
         // A panel of one group lies in shared memory as it does in the factor, so neighbouring lanes copy neighbours.
         let group = readable_group(tiling, side, request);
         let panel = group.map_or(panel, |group| group.min(panel));
@@ -147,7 +150,7 @@ impl OperandPlan {
             accesses: accesses.transposed_if(!transposed),
             elements_per_access: 8usize.div_ceil(element.bits()),
         };
-        let Some(fragment) = tiling.operator.fragment(operand).filter(|_| !tiling.is_warp_specialised()) else {
+        let Some(fragment) = tiling.operator.fragment(operand).filter(|_| !tiling.is_wgmma()) else {
             let sharers = tiling.cluster[1 - side];
             let (boxes, descriptor) =
                 (BoxPlan::new(&shared, sharers)?, DescriptorPlan::new(&shared, orient(extent), transposed));
@@ -157,18 +160,28 @@ impl OperandPlan {
                 feed: Feed::Hardware { boxes, sharers, descriptor, operands: map(warps, operators) },
             });
         };
+        let conjugates = request.conjugate[side] && !is_packed;
+        let elements = || {
+            let places = |mode| Places::from_indices(&fragment.mode(mode), extent);
+            let reordered = |Places { axes: [mn, k] }| -> Result<_, Violation> {
+                Ok(Places { axes: [mn, tiling.depth_order()?.composition(&k)?.coalesce()] })
+            };
+            Ok(map(reordered(places(0)?.then(&warps)?)?, reordered(places(1)?.then(&operators)?)?))
+        };
+        if tiling.is_fed {
+            let (boxes, fetch) = (BoxPlan::new(&shared, 1)?, Fetch::Elements(elements()?));
+            return Ok(Self { order, shared, feed: Feed::Fed { boxes, transposed, fetch, conjugates } });
+        }
         let per_access = ThreadMapPlan::MAX_ACCESS_BITS / element.bits();
         let copy = ThreadMapPlan::panelled(shared.shape(), panel, tiling.threads(), per_access)?;
         let copy = if group.is_some() { spread_over_panels(copy, panel, tiling.threads())? } else { copy };
         let fetch = if element.bits() <= 32 {
             Fetch::Matrices(MatrixLoadPlan::new(tiling.operator, operand, [block, warp], &warps, transposed)?)
         } else {
-            let places = |mode| Places::from_indices(&fragment.mode(mode), extent);
-            let elements = map(places(0)?.then(&warps)?, places(1)?.then(&operators)?);
+            let elements = elements()?;
             shared = shared.swizzled_for(&[copy, elements]).unwrap_or(shared);
             Fetch::Elements(elements)
         };
-        let conjugates = request.conjugate[side] && !is_packed;
         Ok(Self { order, shared, feed: Feed::Threads { copy, fetch, conjugates, group } })
     }
 

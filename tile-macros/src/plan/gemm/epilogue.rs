@@ -87,8 +87,7 @@ impl EpiloguePlan {
         let shape = [extent[0], panel_dividing(share[1], output).min(WIDEST_CHUNK)];
         let chunks = Places::new(&[(share[1] / shape[1], [0, shape[1]]), (tiling.operators()[0], [step, 0])])?;
         let span = [0, 1].map(|axis| chunks.axes[axis].cosize() - 1 + shape[axis]);
-        let mut fragments = FragmentPlan::row_major(scheme.sum(), shape, extent)?;
-        fragments.planes = fragments.planes.max(scheme.planes());
+        let fragments = FragmentPlan::row_major(scheme.sum(), shape, extent)?;
         let chunk = Chunk::new(tile, &fragments, shape)?;
 
         let output = chunk.passage(output, order)?;

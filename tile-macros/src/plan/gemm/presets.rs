@@ -12,11 +12,17 @@ pub(super) struct Preset {
     pub(super) warps_k: usize,
     /// How many blocks should fit a multiprocessor.
     pub(super) resident: usize,
+    /// The `mma.sync` operator, where the TMA feeds one.
+    pub(super) fed: Option<[usize; 3]>,
 }
 
 impl Preset {
     pub(super) const fn new(threadblock: [usize; 3], stages: usize) -> Self {
-        Self { threadblock, stages, cluster: [1, 1], warps_k: 1, resident: 1 }
+        Self { threadblock, stages, cluster: [1, 1], warps_k: 1, resident: 1, fed: None }
+    }
+
+    const fn fed(threadblock: [usize; 3], stages: usize, operator: [usize; 3]) -> Self {
+        Self { fed: Some(operator), ..Self::new(threadblock, stages) }
     }
 
     /// With a depth of as many bytes of the scheme's elements, and of whole blocks of a split.
@@ -31,12 +37,15 @@ impl Preset {
     }
 }
 
-/// The presets of a family of instructions.
-pub(super) fn of(scheme: Scheme, instruction: Instruction) -> &'static [Preset] {
+/// The presets of a family of instructions. Where the planner `may_feed` it, the TMA loads the large tiles of f64.
+pub(super) fn of(scheme: Scheme, instruction: Instruction, may_feed: bool) -> &'static [Preset] {
     match (instruction, scheme.format, scheme.products) {
         (Instruction::Wgmma, ..) if scheme.has_weights => WEIGHTS_WGMMA,
         (Instruction::Mma, ..) if scheme.has_weights => WEIGHTS_MMA,
         (Instruction::Wgmma, ..) => WGMMA,
+        (_, Format::F64, Products::Real) if may_feed => FED_F64,
+        (_, Format::F64, Products::Gaussian) if may_feed => FED_GAUSSIAN,
+        (_, Format::F64, _) if may_feed => FED_COMPLEX_F64,
         (_, Format::F64, Products::Real) => F64,
         (_, Format::F64, Products::Gaussian) => GAUSSIAN,
         (_, Format::F64, _) => COMPLEX_F64,
@@ -72,6 +81,19 @@ const F64: &[Preset] = &[Preset::new([128, 128, 64], 4), Preset::new([64, 64, 64
 /// Two of the larger tiles fit a multiprocessor, so that one multiplies while the other waits at its barrier.
 const COMPLEX_F64: &[Preset] = &[Preset::new([64, 64, 128], 3), Preset::new([32, 32, 64], 4)];
 const GAUSSIAN: &[Preset] = &[Preset::new([64, 32, 128], 4), Preset::new([32, 32, 64], 4)];
+
+const FED_F64: &[Preset] = &[Preset::fed([128, 128, 128], 3, [16, 8, 4]), Preset::new([64, 64, 64], 3)];
+const FED_COMPLEX_F64: &[Preset] = &[
+    Preset::fed([128, 64, 128], 4, [8, 8, 4]),
+    Preset::fed([64, 64, 128], 4, [8, 8, 4]),
+    Preset::new([32, 32, 64], 4),
+];
+/// Three planes of a larger tile would leave no registers for the fragments.
+const FED_GAUSSIAN: &[Preset] = &[
+    Preset::fed([128, 48, 128], 4, [16, 8, 4]),
+    Preset::fed([64, 64, 128], 4, [16, 8, 8]),
+    Preset::new([32, 32, 64], 4),
+];
 
 const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 

@@ -18,6 +18,9 @@ pub(crate) struct Choice {
     pub(crate) most_splits: usize,
 }
 
+/// Two for each scheduler: one multiplies while the other waits, and each still has most of its 255 registers.
+const FED_WARPS: usize = 8;
+
 type Planned<T> = Result<T, Vec<Fault>>;
 
 pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Architecture) -> Planned<Vec<Choice>> {
@@ -42,11 +45,13 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         None if request.warp_shape.is_some() || !has_wgmma => mma.tilings()?,
         None => wgmma.tilings().or_else(|_| mma.tilings())?,
     };
-    let (is_pinned, is_wgmma) = (request.is_pinned(), tilings[0].is_warp_specialised());
+    let (is_pinned, is_wgmma) = (request.is_pinned(), tilings[0].is_wgmma());
     let preset = if scheme.is_narrow() { presets::NARROW_FALLBACK } else { presets::UNALIGNED }.fitted(scheme);
     let general = match (is_wgmma, is_pinned) {
         (true, _) => Planner { request: &request.unpinned(), ..mma }.tiling(&preset)?,
-        (false, false) => mma.tiling(&preset).unwrap_or(tilings[0]),
+        (false, false) => {
+            mma.tiling(&preset).or_else(|faults| tilings.iter().find(|tiling| !tiling.is_fed).copied().ok_or(faults))?
+        }
         (false, true) => tilings[0],
     };
     let may_vary = !is_pinned && request.cluster_shape.is_none();
@@ -86,8 +91,9 @@ impl Planner<'_> {
     /// The presets that fit, or the one tiling that the given shapes leave.
     fn tilings(&self) -> Planned<Vec<Tiling>> {
         let (request, is_wgmma) = (self.request, self.instruction == Instruction::Wgmma);
-        let presets: Vec<_> =
-            presets::of(self.scheme, self.instruction).iter().map(|preset| preset.fitted(self.scheme)).collect();
+        let may_feed = self.architecture.capabilities().wgmma && request.operator_shape.is_none();
+        let presets = presets::of(self.scheme, self.instruction, may_feed);
+        let presets: Vec<_> = presets.iter().map(|preset| preset.fitted(self.scheme)).collect();
         let blocks = match (request.threadblock_shape, request.warp_shape, request.operator_shape) {
             (Some(block), ..) => vec![block],
             (_, Some([m, n, k]), _) if is_wgmma => vec![[2 * m, n, k], [m, n, k]],
@@ -143,6 +149,7 @@ impl Planner<'_> {
         let counts = |side: usize, unit: usize| (1..=32).filter(move |count| side.is_multiple_of(count * unit));
         let mut grids: Vec<_> =
             counts(m, unit[0]).flat_map(|down| counts(n, unit[1]).map(move |across| [down, across])).collect();
+        grids.retain(|[down, across]| preset.fed.is_none() || down * across == FED_WARPS);
         // Enough to keep the tensor cores busy; then the fewest, with the shares that load the least.
         let enough = if is_wgmma { 2.min(m / unit[0]) } else { 4usize.div_ceil(preset.warps_k) };
         grids.sort_by_key(|&[down, across]| {
@@ -154,12 +161,14 @@ impl Planner<'_> {
     }
 
     fn complete(&self, preset: &Preset, warp: [usize; 3]) -> Planned<Tiling> {
+        let operator = preset.fed.map_or_else(|| self.operator(warp), |shape| Operator::new(shape, self.format));
         let mut tiling = Tiling {
             threadblock: preset.threadblock,
             warp,
             scheme: self.scheme,
             whole: self.whole_operator(),
-            operator: self.operator(warp).map_err(faults)?.with_b(self.scheme.partner.1),
+            operator: operator.map_err(faults)?.with_b(self.scheme.partner.1),
+            is_fed: preset.fed.is_some(),
             cluster: self.request.cluster_shape.unwrap_or(preset.cluster),
             stages: self.request.stages.unwrap_or(preset.stages),
             resident: preset.resident,
