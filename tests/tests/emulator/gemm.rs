@@ -30,8 +30,10 @@ impl Mutant {
     fn new<S: GemmSpec>(from: &str, to: &str) -> Self {
         let mut source = S::SOURCE.to_string();
         for file in [
-            "gemm/multistage.cuh",
-            "gemm/warp_specialised.cuh",
+            "multistage/schedule.cuh",
+            "warp_specialised/schedule.cuh",
+            "warp_specialised/producer.cuh",
+            "warp_specialised/wgmma_multiplier.cuh",
             "gemm/epilogue.cuh",
             "gemm/epilogue_inputs.cuh",
             "gemm/passage.cuh",

@@ -7,6 +7,6 @@ mod hazards;
 mod narrow;
 mod packing;
 mod precision;
-mod repack;
+mod realign;
 mod specs;
 mod weights;

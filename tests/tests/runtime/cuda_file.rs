@@ -105,7 +105,7 @@ fn a_function_makes_the_launches_that_rust_would() -> Result<()> {
     assert!(body("flip").unwrap().contains("tile::u64(class_) + 4, 2, 3, 3, 1, 0, tile::u64(stream_), 2, 3, 2, 1, 0"));
     let (listed, defined) = (text.matches(" bytes of dynamic shared memory\n").count(), text.matches("\nTILE_KERNEL("));
     assert_eq!(defined.count(), listed, "it should hold no candidate of another architecture");
-    assert!(text.contains("TILE_KERNEL(tile_repack_16bits_for_Linear,") && count("linear_odd", "_for_Linear,") == 2);
+    assert!(text.contains("TILE_KERNEL(tile_realign_16bits_for_Linear,") && count("linear_odd", "_for_Linear,") == 2);
     assert!(!text.contains("0x7ff5"), "an address of the recording is left");
     Ok(())
 }

@@ -23,9 +23,9 @@ const L2_RATE: f64 = 6000.0;
 /// The bytes that the whole card packs, and the cycles that a launch to do so adds.
 const PACK_RATE: f64 = 750.0;
 const PACK_CYCLES: f64 = 2500.0;
-/// The results that a multiprocessor stores, and the partial sums that it gathers.
+/// The results that a multiprocessor stores, and the partial sums that it joins.
 const STORE_RATE: f64 = 32.0;
-const GATHER_RATE: f64 = 2.0;
+const JOIN_RATE: f64 = 2.0;
 /// The cycles that a split of K takes, beside moving the sums.
 const SPLIT_CYCLES: f64 = 3000.0;
 /// A route that the model finds this many times slower than the best is not worth timing.
@@ -73,11 +73,11 @@ pub(super) fn cycles(problem: &Problem, route: &Route) -> f64 {
     let summing = problem.tiles(candidate)[2].div_ceil(route.splits) as f64 * multiplying.hypot(loading);
     let storing = (m.min(rows) * n.min(columns)) as f64 / STORE_RATE;
     if route.splits == 1 {
-        let lines = (m * candidate.cluster[0]).min(rows) + (n * candidate.cluster[1]).min(columns);
+        let lines = (m * candidate.cluster[0]).min(rows) / shrink + (n * candidate.cluster[1]).min(columns);
         return (waves * summing).max(tiles as f64 * bytes(lines, depth) / L2_RATE) + storing;
     }
-    let gathering = SPLIT_CYCLES + (m * n) as f64 / GATHER_RATE;
+    let joining = SPLIT_CYCLES + (m * n) as f64 / JOIN_RATE;
     let from_l2 =
         tiles as f64 * bytes(m / shrink * candidate.cluster[0] + n * candidate.cluster[1], depth) / SPLIT_L2_RATE;
-    (waves * (summing + gathering)).max(from_l2 + gathering) + storing
+    (waves * (summing + joining)).max(from_l2 + joining) + storing
 }

@@ -1,95 +1,29 @@
 //! Loads the candidate kernels of a `Gemm`, and launches the one that suits a problem.
 
 mod choice;
-mod entries;
-mod gather;
 mod inputs;
-mod packed;
-mod packer;
 mod parameters;
+mod preparation;
 mod problem;
-mod repack;
 mod route;
+mod spec;
 mod tuning;
 mod weights;
 
 use std::sync::Arc;
 use std::thread;
 
-use tile_core::__private::Scheme;
-
-use self::gather::Gatherer;
 pub use self::inputs::GemmInput;
 use self::inputs::Operands;
-use self::packed::Packer;
-pub use self::packer::{GemmFactor, PackKernel};
+use self::preparation::Preparer;
+pub use self::preparation::{GemmFactor, PackKernel};
 use self::problem::Problem;
-use self::repack::Repacker;
 use self::route::Route;
+pub use self::spec::{BoxShape, GemmCandidate, GemmSpec, Loads, Preparation};
 use self::tuning::{STAND_IN_SLACK, Trial, Tuned};
-use crate::copy::CopyKernel;
+use crate::explanation::{Entries, Entry};
 use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
 use crate::{Result, Stream};
-
-/// What the macro says of a `Gemm`.
-#[allow(missing_docs)]
-pub trait GemmSpec {
-    const NAME: &'static str;
-    const SOURCE: &'static str;
-    const CANDIDATES: &'static [GemmCandidate];
-    const PREPARATION: Preparation;
-}
-
-/// What runs on the factors before a candidate does.
-#[derive(Clone, Copy, Debug)]
-pub enum Preparation {
-    /// Nothing.
-    None,
-    /// Where it pays, the copy that aligns a factor: its source and its kernel.
-    Repack(&'static str, CopyKernel),
-    /// The copy of activations for packed weights: its source and its kernel.
-    Gather(&'static str, CopyKernel),
-    /// The kernels that pack A and B, as far as each needs one.
-    Pack(Scheme, [Option<PackKernel>; 2]),
-}
-
-/// What the macro says of one kernel that it generated.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub struct GemmCandidate {
-    pub architectures: &'static [Architecture],
-    pub entry: &'static str,
-    pub tile: [usize; 3],
-    pub cluster: [usize; 2],
-    pub most_splits: usize,
-    pub threads: usize,
-    pub shared_bytes: usize,
-    pub loads: Loads,
-    /// The interleave in which it can read A, and B, beside plain lines.
-    pub groups: [usize; 2],
-}
-
-/// How a candidate reads A and B, which decides what it can be given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Loads {
-    /// An element at a time where it must.
-    Elements,
-    /// In aligned vectors.
-    Vectors,
-    /// Through the TMA, in these boxes: of A, of B, and of the scales of packed weights.
-    Boxes(&'static [BoxShape]),
-}
-
-/// A box of the TMA.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct BoxShape {
-    /// As `[contiguous, strided]`.
-    pub extent: [usize; 2],
-    /// The bytes in one line of each of a stage's boxes.
-    pub bytes_per_line: usize,
-    /// 16 for none.
-    pub swizzle_bytes: usize,
-}
 
 /// The candidates of a `Gemm` on one device.
 #[derive(Clone)]
@@ -97,10 +31,8 @@ pub struct LoadedGemm {
     name: &'static str,
     device: Device,
     routes: Vec<Route>,
-    repacker: Option<Arc<Repacker>>,
-    packer: Option<Arc<Packer>>,
-    gatherer: Option<Arc<Gatherer>>,
-    /// Whether the first route is taken whenever it suits.
+    preparer: Arc<Preparer>,
+    /// Whether the first route is taken whenever it suits, with no realigning.
     prefers_first: bool,
     /// The latest first.
     tuned: Vec<Tuned>,
@@ -111,22 +43,11 @@ pub struct LoadedGemm {
 impl LoadedGemm {
     /// Loads the candidates that were planned for the device.
     pub fn new<S: GemmSpec>(device: &Device) -> Result<Self> {
-        let prepare = || -> Result<_> {
-            let (mut repacker, mut packer, mut gatherer) = (None, None, None);
-            match S::PREPARATION {
-                Preparation::None => {}
-                Preparation::Repack(text, kernel) => repacker = Some(Repacker::new(device, S::NAME, (text, kernel))?),
-                Preparation::Gather(text, kernel) => gatherer = Some(Gatherer::new(device, S::NAME, (text, kernel))?),
-                Preparation::Pack(scheme, kernels) => packer = Some(Packer::new(device, S::NAME, scheme, kernels)?),
-            }
-            Ok((repacker.map(Arc::new), packer.map(Arc::new), gatherer.map(Arc::new)))
-        };
         thread::scope(|scope| {
-            let preparing = scope.spawn(prepare);
+            let preparing = scope.spawn(|| Preparer::load(device, S::NAME, S::PREPARATION));
             let loaded = Self::load(device, S::NAME, S::SOURCE, S::CANDIDATES)?;
-            let (repacker, packer, gatherer) =
-                preparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok(Self { repacker, packer, gatherer, ..loaded })
+            let preparer = preparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(Self { preparer: Arc::new(preparer), ..loaded })
         })
     }
 
@@ -162,9 +83,7 @@ impl LoadedGemm {
             name,
             device: device.clone(),
             routes,
-            repacker: None,
-            packer: None,
-            gatherer: None,
+            preparer: Arc::new(Preparer::None),
             prefers_first: false,
             tuned: Vec::new(),
             trial: None,
@@ -235,6 +154,14 @@ impl LoadedGemm {
     }
 }
 
+impl Entries for LoadedGemm {
+    fn entry(&self, name: &str) -> Option<Entry<'_>> {
+        let route = self.routes.iter().find(|route| route.candidate.entry == name);
+        let prepares = || self.preparer.kernels().into_iter().find_map(|copy| copy.entry(name));
+        route.map(|route| Entry(&route.function)).or_else(prepares)
+    }
+}
+
 /// The text that compiles only one candidate of `source`.
 pub fn candidate_source(source: &str, number: usize) -> String {
     format!("#define TILE_CANDIDATE {number}\n{source}")
@@ -246,13 +173,7 @@ pub fn each_candidate<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) ->
     let routes = &kernel.loaded.routes;
     let narrowed = |first: &Route| {
         let routes = [first].into_iter().chain(routes).cloned().collect();
-        let loaded = LoadedGemm {
-            routes,
-            repacker: None,
-            prefers_first: true,
-            tuned: Vec::new(),
-            ..LoadedGemm::clone(&kernel.loaded)
-        };
+        let loaded = LoadedGemm { routes, prefers_first: true, tuned: Vec::new(), ..LoadedGemm::clone(&kernel.loaded) };
         (GemmCandidate { most_splits: first.splits, ..first.candidate }, Kernel { loaded: Arc::new(loaded) })
     };
     routes.iter().map(narrowed).collect()

@@ -2,8 +2,8 @@
 
 use tile_core::__private::Order;
 
-use super::gather::Gatherer;
 use super::inputs::Operands;
+use super::preparation::{Gatherer, Preparer};
 use super::problem::{Problem, Weights};
 use super::{GemmInput, LoadedGemm};
 use crate::memory::RawMatrix;
@@ -30,7 +30,7 @@ impl LoadedGemm {
         d: MatrixMut<'_, Output, D>,
         inputs: [GemmInput<'_>; INPUTS],
     ) -> Result<()> {
-        let gatherer = self.gatherer.as_ref().expect("a spec with weights loads its gather");
+        let Preparer::Gather(gatherer) = &*self.preparer else { unreachable!("a spec with weights gathers") };
         let (words, scales) = (b.words(), b.scales());
         let of_depth = |depth: usize| RawMatrix { rows: depth as i64, columns: b.columns() as i64, ..words.raw() };
         // Sizes are checked as the caller gave them, before anything is launched.

@@ -53,7 +53,7 @@ pub(crate) fn faults(plan: &Plan, prover: &mut Prover) -> Vec<Fault> {
 
 fn preparation(preparation: &Preparation, prover: &mut Prover) -> Vec<Fault> {
     match preparation {
-        Preparation::Repack(copy) => convert::faults(copy, prover),
+        Preparation::Realign(copy) => convert::faults(copy, prover),
         Preparation::Gather(copy) => prover.begin().prove_by(Proof::Covers, blocks::failures([copy.map.check()])),
         _ => preparation.packs().flat_map(|plan| prover.begin().prove_by(Proof::Packing, pack::faults(plan))).collect(),
     }

@@ -12,7 +12,7 @@ pub(crate) enum Preparation {
     /// The candidates read the factors where they lie.
     None,
     /// The copy that aligns a factor, where that pays.
-    Repack(ConvertPlan),
+    Realign(ConvertPlan),
     /// The copy that aligns activations, or puts their columns in the order of packed weights.
     Gather(GatherPlan),
     /// For A and for B, the kernel that packs it, if it needs one, and whether that conjugates.
@@ -38,7 +38,7 @@ impl Preparation {
         });
         Ok(match [a?, b?] {
             [None, None] if scheme.format == Format::F64 => Self::None,
-            [None, None] => Self::Repack(ConvertPlan::repack(scheme.element)?),
+            [None, None] => Self::Realign(ConvertPlan::realign(scheme.element)?),
             kernels => Self::Pack(scheme, kernels),
         })
     }

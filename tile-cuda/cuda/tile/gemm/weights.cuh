@@ -24,6 +24,7 @@ public:
     static constexpr int STEPS = Words::LENGTH;
     // A step's registers, an operator after another.
     using Fragments = Vector<u32, OPERATORS * Plan::Operator::A_REGISTERS>;
+    static constexpr int BLOCK_REGISTERS = STEPS * Fragments::LENGTH;
 
     TILE_DEVICE explicit WeightBlock(const typename Plan::Parameters& parameters)
         : group_shift_(parameters.group_shift) {}
@@ -70,6 +71,9 @@ private:
 };
 
 struct NoWeights {
+    // An array cannot be empty.
+    static constexpr int BLOCK_REGISTERS = 1;
+
     template <class Parameters>
     TILE_DEVICE explicit NoWeights(const Parameters&) {}
 };

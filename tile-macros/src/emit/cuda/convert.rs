@@ -8,15 +8,15 @@ use crate::plan::convert::{Conversion, ConvertPlan, Schedule, Tiled};
 
 /// The name and the whole source of the copy that aligns a `Gemm`'s factors. Specs whose factors are of one width have
 /// the same text, and so compile it once.
-pub(crate) fn repack(plan: &ConvertPlan) -> (String, String) {
-    let (entry, mut out) = (repack_entry(plan), Writer::default());
+pub(crate) fn realign(plan: &ConvertPlan) -> (String, String) {
+    let (entry, mut out) = (realign_entry(plan), Writer::default());
     kernel(&mut out, &entry, plan);
     let text = guarded(&entry, &out.finish());
     (entry, text)
 }
 
-pub(crate) fn repack_entry(plan: &ConvertPlan) -> String {
-    format!("tile_repack_{}bits", plan.conversion.element.bits())
+pub(crate) fn realign_entry(plan: &ConvertPlan) -> String {
+    format!("tile_realign_{}bits", plan.conversion.element.bits())
 }
 
 /// Prints the kernel called `entry`.

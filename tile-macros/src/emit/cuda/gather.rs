@@ -9,7 +9,7 @@ use crate::plan::gather::GatherPlan;
 /// The kernel's name and whole source. Specs whose activations lie alike have the same text, and so compile it once.
 pub(crate) fn gather(plan: &GatherPlan) -> (String, String) {
     let (entry, threads, mut out) = (entry(plan), plan.threads(), Writer::default());
-    out.include("tile/gemm/gather.cuh");
+    out.include("tile/copy/gather.cuh");
     out.block(format_args!("namespace {entry}_parts"), |out| {
         out.structure("Plan", |out| {
             out.constant("ROWS", plan.tile()[0]);

@@ -107,7 +107,7 @@ fn totals(out: &mut Writer, tiling: &Tiling) {
 }
 
 fn multistage(out: &mut Writer, candidate: &Candidate) {
-    out.include("tile/gemm/multistage.cuh");
+    out.include("tile/gemm/multistage/schedule.cuh");
     let elements = [candidate.a.shared.element, candidate.b.shared.element, candidate.epilogue.output.element()];
     let [a, b, d] = elements.map(|element| out.element(element));
     out.constant("WARPS_K", candidate.tiling().warps()[2]);
@@ -130,7 +130,7 @@ fn mma_operators(out: &mut Writer, candidate: &Candidate) {
 }
 
 fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
-    out.include("tile/gemm/warp_specialised.cuh");
+    out.include("tile/gemm/warp_specialised/schedule.cuh");
     let (tiling, output) = (candidate.tiling(), out.element(candidate.epilogue.output.element()));
     let (consumer, producer) = tiling.granted_registers();
     out.constant("BARRIERS_AT", candidate.budget.barriers_at);

@@ -44,7 +44,7 @@ fn definition(out: &mut Writer, spec: &Spec) {
 /// The source of the kernels that prepare a `Gemm`'s factors.
 fn preparation(preparation: &Preparation) -> String {
     match preparation {
-        Preparation::Repack(copy) => convert::repack(copy).1,
+        Preparation::Realign(copy) => convert::realign(copy).1,
         Preparation::Gather(copy) => gather::gather(copy).1,
         Preparation::None | Preparation::Pack(..) => {
             let mut texts: Vec<_> = preparation.packs().map(|plan| pack::pack(plan).1).collect();

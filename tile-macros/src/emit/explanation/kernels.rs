@@ -68,8 +68,8 @@ impl Explanation {
         match &plan.preparation {
             Preparation::None => {}
             Preparation::Gather(copy) => prepare(cuda::gather::entry(copy), "gather a", copy.tile(), copy.threads(), 0),
-            Preparation::Repack(copy) => prepare(
-                cuda::convert::repack_entry(copy),
+            Preparation::Realign(copy) => prepare(
+                cuda::convert::realign_entry(copy),
                 "copy to align",
                 copy.tile,
                 copy.threads,

@@ -116,10 +116,10 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
 fn preparation(library: &Library, preparation: &Preparation) -> TokenStream {
     match preparation {
         Preparation::None => quote!(None),
-        Preparation::Repack(plan) => {
-            let (entry, source) = cuda::convert::repack(plan);
+        Preparation::Realign(plan) => {
+            let (entry, source) = cuda::convert::realign(plan);
             let kernel = convert::copy_kernel(library, &entry, plan);
-            quote!(Repack(#source, #kernel))
+            quote!(Realign(#source, #kernel))
         }
         Preparation::Gather(plan) => {
             let (entry, source) = cuda::gather::gather(plan);

@@ -80,7 +80,7 @@ impl ConvertPlan {
     }
 
     /// The copy that gives lines of `element` another stride. It depends only on the element's width.
-    pub(crate) fn repack(element: ElementType) -> Result<Self, Violation> {
+    pub(crate) fn realign(element: ElementType) -> Result<Self, Violation> {
         let element = unsigned(element.bits()).unwrap_or(element);
         Self::new(
             Conversion { element, source: Order::ROW_MAJOR, destination: Order::ROW_MAJOR, conjugate: false },

@@ -95,7 +95,7 @@ pub(super) fn most_splits(tiling: &Tiling) -> usize {
     let (slots, team) = (tiling.stages * tiling.stage_bytes() / slot_bytes(tiling), tiling.seats().count());
     let warps = tiling.multiplying_threads() / WARP;
     let fits = |splits: &usize| warps.next_multiple_of(*splits) <= slots && splits * team <= LARGEST_CLUSTER;
-    // Gathering the sums of a larger tile takes longer than a smaller tile loses.
+    // Joining the sums of a larger tile takes longer than a smaller tile loses.
     let pays = tiling.is_wgmma() && tiling.accumulator_registers() <= 64;
     [8, 4, 2].into_iter().find(fits).filter(|_| pays).unwrap_or(1)
 }

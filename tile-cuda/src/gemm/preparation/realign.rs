@@ -2,21 +2,22 @@
 
 use tile_core::__private::Order;
 
-use super::LoadedGemm;
-use super::problem::ALIGNMENT_BYTES;
+use super::Preparer;
 use crate::copy::{CopyKernel, LoadedCopy};
+use crate::gemm::LoadedGemm;
+use crate::gemm::problem::ALIGNMENT_BYTES;
 use crate::scratch::{Pool, Scratch};
 use crate::{Device, Element, ElementType, Matrix, MatrixLayout, Result, SliceMut, Stream};
 
 /// Where a copy starts, and each of its lines unless they are shorter.
-pub(super) const CACHE_LINE_BYTES: usize = 128;
+pub(in crate::gemm) const CACHE_LINE_BYTES: usize = 128;
 /// A product pays for the copies' launches if it has this many multiply-adds, or is this deep.
 const PAYING_WORK: u128 = 1 << 22;
 const PAYING_DEPTH: usize = 128;
 
 /// What a `Gemm` needs on a device to take the route.
-pub(super) struct Repacker {
-    pub(super) copy: LoadedCopy,
+pub(in crate::gemm) struct Realigner {
+    pub(in crate::gemm) copy: LoadedCopy,
     pool: Pool,
 }
 
@@ -33,13 +34,20 @@ struct Packing {
 struct Copies([Option<Packing>; 2]);
 
 impl LoadedGemm {
+    fn realigner(&self) -> Option<&Realigner> {
+        match &*self.preparer {
+            Preparer::Realign(realigner) if !self.prefers_first => Some(realigner),
+            _ => None,
+        }
+    }
+
     /// The scratch memory that a launch with these factors wants.
     pub fn scratch_bytes<T: Element, A: MatrixLayout, B: MatrixLayout>(
         &self,
         a: Matrix<'_, T, A>,
         b: Matrix<'_, T, B>,
     ) -> usize {
-        self.repacker.as_ref().and(Copies::of(a, b)).map_or(0, |copies| copies.scratch_bytes())
+        self.realigner().and(Copies::of(a, b)).map_or(0, |copies| copies.scratch_bytes())
     }
 
     /// Calls `multiply` with aligned copies of the factors, where those pay and have room, or else with the factors.
@@ -51,12 +59,12 @@ impl LoadedGemm {
         b: Matrix<'_, T, B>,
         multiply: impl FnOnce(Matrix<'_, T, A>, Matrix<'_, T, B>) -> Result<()>,
     ) -> Result<()> {
-        let Some((repacker, copies)) = self.repacker.as_ref().zip(Copies::of(a, b)) else { return multiply(a, b) };
-        scratch.lend(&repacker.pool, stream, copies.scratch_bytes(), |memory| {
+        let Some((realigner, copies)) = self.realigner().zip(Copies::of(a, b)) else { return multiply(a, b) };
+        scratch.lend(&realigner.pool, stream, copies.scratch_bytes(), |memory| {
             let Some(mut memory) = memory else { return multiply(a, b) };
             let [for_a, for_b] = copies.places(memory.as_slice().address() as usize);
-            repacker.pack(stream, "a", a, for_a, memory.reborrow())?;
-            repacker.pack(stream, "b", b, for_b, memory.reborrow())?;
+            realigner.pack(stream, "a", a, for_a, memory.reborrow())?;
+            realigner.pack(stream, "b", b, for_b, memory.reborrow())?;
             multiply(packed(a, for_a, &memory)?, packed(b, for_b, &memory)?)
         })
     }
@@ -105,8 +113,8 @@ impl Packing {
     }
 }
 
-impl Repacker {
-    pub(super) fn new(device: &Device, name: &str, (text, kernel): (&str, CopyKernel)) -> Result<Self> {
+impl Realigner {
+    pub(in crate::gemm) fn new(device: &Device, name: &str, (text, kernel): (&str, CopyKernel)) -> Result<Self> {
         Ok(Self { copy: LoadedCopy::new(device, name, text, kernel)?, pool: Pool::of(device)? })
     }
 
@@ -130,7 +138,7 @@ impl Repacker {
 }
 
 /// The stride of a copy's lines of `length` elements.
-pub(super) fn padded_stride(length: usize, element: ElementType) -> usize {
+pub(in crate::gemm) fn padded_stride(length: usize, element: ElementType) -> usize {
     let [vector, line] = [ALIGNMENT_BYTES as usize, CACHE_LINE_BYTES].map(|bytes| 8 * bytes / element.bits());
     length.next_multiple_of(if length < line { vector } else { line })
 }

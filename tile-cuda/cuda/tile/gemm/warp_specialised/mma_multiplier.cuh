@@ -2,15 +2,16 @@
 #pragma once
 
 #include "tile/gemm/warp_fragments.cuh"
+#include "tile/gemm/warp_specialised/ring.cuh"
 
 #if TILE_HAS_WGMMA
 
 namespace tile::detail {
 
 // Its sums, and its side of the ring. Each term is multiplied while the next is fetched, from stage to stage.
-template <class Plan, class Ring>
-struct FetchingMultiplier {
-    Ring ring;
+template <class Plan>
+struct MmaMultiplier {
+    Ring<Plan> ring;
     u32 warp;
     WeightsOf<Plan> weights;
     Sums<Plan> sums{};

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use tile_core::__private::{Format, Order, Scheme};
 
-use super::inputs::{GemmInput, Operands};
-use super::packer::{GemmFactor, PackKernel, PackedCopy};
-use super::problem::Problem;
-use super::repack::CACHE_LINE_BYTES;
-use super::{LoadedGemm, Loads, Route, choice};
+use super::Preparer;
+use super::packed_copy::{GemmFactor, PackKernel, PackedCopy};
+use super::realign::CACHE_LINE_BYTES;
 use crate::copy::LoadedCopy;
+use crate::gemm::inputs::{GemmInput, Operands};
+use crate::gemm::problem::Problem;
+use crate::gemm::{LoadedGemm, Loads, Route, choice};
 use crate::memory::RawMatrix;
 use crate::scratch::{Pool, Scratch};
 use crate::{Device, Element, Error, ErrorKind, MatrixLayout, MatrixMut, Result, Stream};
@@ -18,10 +19,10 @@ use crate::{Device, Element, Error, ErrorKind, MatrixLayout, MatrixMut, Result, 
 const NAMES: [&str; 2] = ["a", "b"];
 
 /// What a `Gemm` needs on a device to pack its factors.
-pub(super) struct Packer {
+pub(in crate::gemm) struct Packer {
     scheme: Scheme,
     /// For A and B, the kernel and whether it conjugates. A factor that is always read in place has none.
-    pub(super) kernels: [Option<(Arc<LoadedCopy>, bool)>; 2],
+    pub(in crate::gemm) kernels: [Option<(Arc<LoadedCopy>, bool)>; 2],
     pool: Pool,
 }
 
@@ -34,7 +35,12 @@ struct Course<'a> {
 }
 
 impl Packer {
-    pub(super) fn new(device: &Device, name: &str, scheme: Scheme, [a, b]: [Option<PackKernel>; 2]) -> Result<Self> {
+    pub(in crate::gemm) fn new(
+        device: &Device,
+        name: &str,
+        scheme: Scheme,
+        [a, b]: [Option<PackKernel>; 2],
+    ) -> Result<Self> {
         let load = |pack: PackKernel| LoadedCopy::new(device, name, pack.source, pack.kernel).map(Arc::new);
         let for_a = a.map(load).transpose()?;
         let is_shared = a.map(|pack| pack.source) == b.map(|pack| pack.source);
@@ -133,7 +139,10 @@ impl LoadedGemm {
     }
 
     fn packer(&self) -> Result<&Packer> {
-        self.packer.as_deref().ok_or_else(|| Error::argument(format!("{} packs no factor", self.name)))
+        match &*self.preparer {
+            Preparer::Pack(packer) => Ok(packer),
+            _ => Err(Error::argument(format!("{} packs no factor", self.name))),
+        }
     }
 
     fn course(&self, factors: &[GemmFactor<'_>; 2], d: RawMatrix, inputs: &[GemmInput<'_>]) -> Result<Course<'_>> {
@@ -186,7 +195,7 @@ impl LoadedGemm {
     }
 }
 
-pub(super) fn lack_of_scratch(work: &str, needed: usize, given: Option<usize>) -> Error {
+pub(in crate::gemm) fn lack_of_scratch(work: &str, needed: usize, given: Option<usize>) -> Error {
     let need = format!("{work} needs {needed} bytes of scratch memory");
     match given {
         Some(given) => Error::argument(format!("{need}, but `scratch` has {given}")),

@@ -3,9 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 use tile_core::__private::{Major, Order, Products, Scheme};
 
-use super::problem::ALIGNMENT_BYTES;
-use super::repack::{CACHE_LINE_BYTES, padded_stride};
+use super::realign::{CACHE_LINE_BYTES, padded_stride};
 use crate::copy::{CopyKernel, LoadedCopy};
+use crate::gemm::problem::ALIGNMENT_BYTES;
 use crate::memory::{Plane, RawMatrix};
 use crate::{Element, Matrix, MatrixLayout, PlanarMatrix, Result, SliceMut, Stream};
 
@@ -23,8 +23,8 @@ pub struct PackKernel {
 #[derive(Clone, Copy)]
 pub struct GemmFactor<'a> {
     /// An interleaved or real factor is both.
-    pub(super) planes: [Plane<'a>; 2],
-    pub(super) order: Order,
+    pub(in crate::gemm) planes: [Plane<'a>; 2],
+    pub(in crate::gemm) order: Order,
 }
 
 /// The twin of `tile::detail::PackParameters`.
@@ -50,7 +50,7 @@ enum Pass {
 
 /// The packed copy of a factor. Its exponents follow it.
 #[derive(Clone, Copy)]
-pub(super) struct PackedCopy {
+pub(in crate::gemm) struct PackedCopy {
     scheme: Scheme,
     order: Order,
     /// The factor and its copy, each with a row for each line of the copy.
@@ -58,7 +58,7 @@ pub(super) struct PackedCopy {
     packed: RawMatrix,
     exponents_start: usize,
     /// A multiple of `CACHE_LINE_BYTES`.
-    pub(super) bytes: usize,
+    pub(in crate::gemm) bytes: usize,
 }
 
 impl<'a, T: Element, L: MatrixLayout> From<Matrix<'a, T, L>> for GemmFactor<'a> {
@@ -74,14 +74,14 @@ impl<'a, T, L: MatrixLayout> From<PlanarMatrix<'a, T, L>> for GemmFactor<'a> {
 }
 
 impl GemmFactor<'_> {
-    pub(super) fn in_place(&self) -> (RawMatrix, Order) {
+    pub(in crate::gemm) fn in_place(&self) -> (RawMatrix, Order) {
         (self.planes[0].matrix, self.order)
     }
 }
 
 impl PackedCopy {
     /// That of A (0) or B (1), at address 0. Unless it `is_used` it has no batches. `None` if it is too large.
-    pub(super) fn new(scheme: Scheme, which: usize, factor: &GemmFactor<'_>, is_used: bool) -> Option<Self> {
+    pub(in crate::gemm) fn new(scheme: Scheme, which: usize, factor: &GemmFactor<'_>, is_used: bool) -> Option<Self> {
         let order = if scheme.is_packed() { [Order::ROW_MAJOR, Order::COLUMN_MAJOR][which] } else { factor.order };
         let source = factor.planes[0].matrix.lines_as_rows(order);
         let (rows, columns, bits) = (source.rows as usize, source.columns as usize, scheme.stored().bits());
@@ -105,17 +105,17 @@ impl PackedCopy {
         Some(Self { scheme, order, source, packed, exponents_start, bytes })
     }
 
-    pub(super) fn at(self, data: u64) -> Self {
+    pub(in crate::gemm) fn at(self, data: u64) -> Self {
         Self { packed: RawMatrix { data, ..self.packed }, ..self }
     }
 
     /// What the candidates multiply.
-    pub(super) fn factor(&self) -> (RawMatrix, Order) {
+    pub(in crate::gemm) fn factor(&self) -> (RawMatrix, Order) {
         (self.packed.lines_as_rows(self.order), self.order)
     }
 
     /// Where its exponents are, and how many there are in all batches.
-    pub(super) fn exponents(&self) -> (u64, usize) {
+    pub(in crate::gemm) fn exponents(&self) -> (u64, usize) {
         (self.packed.data + self.exponents_start as u64, self.source.rows as usize * self.packed.batches as usize)
     }
 
@@ -124,7 +124,7 @@ impl PackedCopy {
     /// # Safety
     ///
     /// It must have been made of `factor` and lie within `scratch`. `kernel` must be the one planned for that factor.
-    pub(super) unsafe fn write(
+    pub(in crate::gemm) unsafe fn write(
         &self,
         stream: &Stream,
         (kernel, conjugates): (&LoadedCopy, bool),
@@ -157,7 +157,7 @@ impl PackedCopy {
 
 impl RawMatrix {
     /// The matrix, or its transpose if `order`'s lines are columns.
-    pub(super) fn lines_as_rows(self, order: Order) -> Self {
+    pub(in crate::gemm) fn lines_as_rows(self, order: Order) -> Self {
         match order.major {
             Major::Row => self,
             Major::Column => Self { rows: self.columns, columns: self.rows, ..self },

@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::packed::lack_of_scratch;
-use super::problem::ALIGNMENT_BYTES;
-use super::repack::{CACHE_LINE_BYTES, padded_stride};
+use super::pack::lack_of_scratch;
+use super::realign::{CACHE_LINE_BYTES, padded_stride};
 use crate::copy::{CopyKernel, LoadedCopy};
+use crate::gemm::problem::ALIGNMENT_BYTES;
 use crate::memory::RawMatrix;
 use crate::scratch::{Pool, Scratch};
 use crate::{Device, Element, Error, Matrix, MatrixLayout, PackedWeights, Result, Stream};
@@ -14,9 +14,9 @@ const WORK: &str = "gathering `a` for the groups of `b`";
 const ELEMENT_BYTES: usize = size_of::<u16>();
 
 /// What a `Gemm` with packed weights needs on a device to copy A.
-pub(super) struct Gatherer {
+pub(in crate::gemm) struct Gatherer {
     name: &'static str,
-    pub(super) copy: LoadedCopy,
+    pub(in crate::gemm) copy: LoadedCopy,
     device: Device,
     pool: Pool,
 }
@@ -41,7 +41,11 @@ struct Gathered {
 }
 
 impl Gatherer {
-    pub(super) fn new(device: &Device, name: &'static str, (text, kernel): (&str, CopyKernel)) -> Result<Self> {
+    pub(in crate::gemm) fn new(
+        device: &Device,
+        name: &'static str,
+        (text, kernel): (&str, CopyKernel),
+    ) -> Result<Self> {
         Ok(Self {
             name,
             copy: LoadedCopy::new(device, name, text, kernel)?,
@@ -51,7 +55,10 @@ impl Gatherer {
     }
 
     /// The scratch memory that [`with_gathered`](Self::with_gathered) wants.
-    pub(super) fn scratch_bytes<Q, T: Element, L: MatrixLayout>(a: Matrix<'_, T, L>, b: &PackedWeights<Q, T>) -> usize {
+    pub(in crate::gemm) fn scratch_bytes<Q, T: Element, L: MatrixLayout>(
+        a: Matrix<'_, T, L>,
+        b: &PackedWeights<Q, T>,
+    ) -> usize {
         Gathered::of(a, b).map_or(0, |copy| copy.scratch_bytes)
     }
 
@@ -59,7 +66,7 @@ impl Gatherer {
     ///
     /// That is an aligned copy if `b` has a table of sources, or if `a` is unaligned and there is room. Else it is `a`.
     /// The types are those of the spec.
-    pub(super) fn with_gathered<Q, T: Element, L: MatrixLayout>(
+    pub(in crate::gemm) fn with_gathered<Q, T: Element, L: MatrixLayout>(
         &self,
         stream: &Stream,
         scratch: Scratch<'_>,
