@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use tile_cuda::weights::{Axes, Format, Groups, QuantisedWeights, Tensor, ZeroPoints};
@@ -35,10 +35,26 @@ impl Settings {
         }
         let read = || anyhow::Ok(serde_json::from_slice::<serde_json::Value>(&fs::read(config)?)?);
         let quantisation = &read().with_context(|| format!("cannot read {}", config.display()))?["quantization_config"];
-        Ok(Self {
-            group_size: self.group_size.or(quantisation["group_size"].as_i64()),
-            is_gptq_v2: self.is_gptq_v2 || quantisation["checkpoint_format"] == "gptq_v2",
-        })
+        let refuse = |key: &str, wanted: &str| {
+            anyhow!("{} has a `{key}` of {}, but this reads only {wanted}", config.display(), quantisation[key])
+        };
+        let given = |key: &str| Some(&quantisation[key]).filter(|value| !value.is_null());
+        let text = |key: &str| Some(given(key)?.as_str()?.to_lowercase());
+
+        ensure!(given("bits").is_none_or(|bits| bits == 4), refuse("bits", "4"));
+        // AWQ calls its order of packing `version`, and GPTQ's tools `checkpoint_format` or `format`.
+        let is_awq = text("quant_method").is_some_and(|method| method == "awq");
+        let keys: &[_] = if is_awq { &["version"] } else { &["checkpoint_format", "format"] };
+        let mut is_gptq_v2 = self.is_gptq_v2;
+        if let Some(key) = keys.iter().find(|key| given(key).is_some()) {
+            match text(key).as_deref() {
+                Some("gptq" | "gemm") => {}
+                Some("gptq_v2") => is_gptq_v2 = true,
+                _ => return Err(refuse(key, "GPTQ's `gptq` and `gptq_v2`, and AWQ's `gemm`")),
+            }
+        }
+        let stated = given("group_size").map(|size| size.as_i64().ok_or_else(|| refuse("group_size", "an integer")));
+        Ok(Self { group_size: self.group_size.map(Ok).or(stated).transpose()?, is_gptq_v2 })
     }
 }
 
@@ -137,6 +153,7 @@ mod tests {
         let v2 = r#"{"quantization_config": {"checkpoint_format": "gptq_v2", "group_size": -1}}"#;
         assert_eq!(read(&quantised([1, 8]), "{}", 0)?, [-2.0; 3]);
         assert_eq!(read(&quantised([1, 8]), v2, 0)?, [-1.0; 3]);
+        assert_eq!(read(&quantised([1, 8]), &v2.replace("checkpoint_", ""), 0)?, [-1.0; 3]);
         assert_eq!(read(&quantised([8, 1]), "{}", 0)?, [-1.0, 3.0, 0.0]);
         assert_eq!(read(&[("weight", Dtype::BF16, [8, 8], [0x80, 0x3f].repeat(64))], "{}", 0)?, [1.0; 3]);
         Ok(())
@@ -145,7 +162,12 @@ mod tests {
     #[test]
     fn what_is_no_block_is_refused_with_the_reason() {
         let (gptq, groups_of_4) = (quantised([1, 8]), r#"{"quantization_config": {"group_size": 4}}"#);
+        let configured = |fields: &str| read(&gptq, &format!(r#"{{"quantization_config": {{{fields}}}}}"#), 0);
         for (result, reason) in [
+            (configured(r#""bits": 8"#), "has a `bits` of 8, but this reads only 4"),
+            (configured(r#""group_size": "64""#), "reads only an integer"),
+            (configured(r#""checkpoint_format": "marlin""#), "`checkpoint_format` of \"marlin\""),
+            (configured(r#""quant_method": "awq", "version": "GEMV""#), "`version` of \"GEMV\""),
             (read(&gptq, "{}", 1), "is truncated"),
             (read(&gptq[..2], "{}", 0), "has no tensor \"m.gate_proj.scales\""),
             (read(&[], "{}", 0), "has no tensor \"m.gate_proj.weight\""),
