@@ -116,9 +116,8 @@ impl LoadedGemm {
     fn route(&self, problem: &Problem) -> Result<&Route> {
         let first = self.routes.first().filter(|route| self.prefers_first && problem.suits(route));
         first.or_else(|| self.tuned_route(problem)).or_else(|| choice::choose(problem, &self.routes)).ok_or_else(|| {
-            let (name, [m, n, k, batches]) = (self.name, problem.sizes());
-            let product = format!("`a` times `b` is {m}x{n}x{k} in {batches} batches");
-            Error::argument(format!("{name}: {product}, which is more than 2^31 tiles, or stages of K"))
+            let (name, sizes) = (self.name, problem.sizes_in_words());
+            Error::argument(format!("{name}: `a` times `b` is {sizes}, which is more than 2^31 tiles, or stages of K"))
         })
     }
 

@@ -73,6 +73,13 @@ impl Problem {
         [m, n, k, self.d.batches as usize]
     }
 
+    /// The sizes for a message, with M and N as the caller gave them: a product with weights is computed transposed.
+    pub(super) fn sizes_in_words(&self) -> String {
+        let [m, n, k, batches] = self.sizes();
+        let [m, n] = if self.weights.is_some() { [n, m] } else { [m, n] };
+        if batches == 1 { format!("{m}x{n}x{k}") } else { format!("{m}x{n}x{k} in {batches} batches") }
+    }
+
     /// How many of a candidate's clusters lie along M and N, and how many stages it takes along K.
     pub(super) fn tiles(&self, candidate: &GemmCandidate) -> [usize; 3] {
         let ([m, n, k], [down, across], [rows, columns, depth]) = (candidate.tile, candidate.cluster, self.shape());

@@ -61,7 +61,7 @@ impl LoadedGemm {
         operands.extend([stand_in.as_mut_slice().into_operand("the stand-in for d")]);
         let mut times: Vec<_> =
             choice::contenders(&problem, &self.routes).map(|route| (route, f32::INFINITY)).collect();
-        let (name, size) = (self.name, size_in_words(&problem));
+        let (name, size) = (self.name, problem.sizes_in_words());
         for round in 1..=ROUNDS {
             log::info!("tuning {name} on {size}: round {round} of {ROUNDS}, {} routes", times.len());
             for (route, least) in &mut times {
@@ -82,14 +82,7 @@ impl LoadedGemm {
 /// Says which route a launch takes. With no logger listening, that is one comparison.
 #[inline]
 pub(super) fn log_choice(name: &str, problem: &Problem, route: &Route) {
-    log::trace!("{name}: {} takes {}", size_in_words(problem), route_in_words(route));
-}
-
-fn size_in_words(problem: &Problem) -> String {
-    match problem.sizes() {
-        [m, n, k, 1] => format!("{m}x{n}x{k}"),
-        [m, n, k, batches] => format!("{m}x{n}x{k} in {batches} batches"),
-    }
+    log::trace!("{name}: {} takes {}", problem.sizes_in_words(), route_in_words(route));
 }
 
 fn route_in_words(route: &Route) -> String {
