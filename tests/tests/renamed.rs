@@ -36,6 +36,25 @@ extern crate tile_cuda as tiles;
 }
 
 #[::core::prelude::v1::test]
+fn an_import_that_only_a_spec_names_is_used() {
+    use ::tiles::weights::PackedWeights;
+    use ::tiles::{Matrix, RowMajor, f16, u4};
+
+    /// A type of the user's own does not disturb the keyword.
+    #[allow(dead_code)]
+    struct Slice(u8);
+
+    ::tiles::tile! {
+        struct Layer: Gemm {
+            a: Matrix<f16, RowMajor>, b: PackedWeights<u4, f16>, d: Matrix<f16, RowMajor>,
+            threadblock_shape: [128, 16, 128], operator_shape: [64, 16, 16], architectures: [sm_90a],
+        }
+        struct Reads: Kernel { threads: 1, arguments: { values: Slice<f16> }, body: "" }
+    }
+    ::core::assert!(Layer::CUDA.contains("item_Layer") && Reads::CUDA.contains("item_Reads"));
+}
+
+#[::core::prelude::v1::test]
 fn the_items_have_their_sources() {
     ::core::assert!(Product::CUDA.contains("item_Product"));
     ::core::assert!(Own::CUDA.starts_with(Flip::CUDA));

@@ -52,6 +52,9 @@ fn factors(request: &GemmRequest) -> Vec<Fault> {
     if let Some(scheme) = Scheme::new(a, None).filter(|scheme| is_factor(b) && scheme.with_b(b).is_none()) {
         let way_out = match scheme.is_narrow() {
             true => format!("for `b` use {}", elements_where(|other| scheme.with_b(other).is_some())),
+            false if matches!((a, b), (ElementType::F16 | ElementType::Bf16, ElementType::U4 | ElementType::I4)) => {
+                format!("for 4-bit weights, use `PackedWeights<u4, {a}>`")
+            }
             false => "give `a` and `b` the same element".to_owned(),
         };
         faults.push(Fault::new("b", format!("no operator multiplies {a} by {b}; {way_out}")));

@@ -30,6 +30,8 @@ pub(crate) enum Assumption {
     Element(TokenStream, ElementType),
     /// The path is the library's layout of that `name`, which includes its generic argument.
     Layout { prefix: TokenStream, name: TokenStream },
+    /// The name is a keyword here, but the user may well have imported a type of that name for it.
+    Keyword(String),
 }
 
 impl Reader<'_, '_> {
@@ -63,6 +65,7 @@ impl Reader<'_, '_> {
         }
         let Some((_, element)) = elements().find(|(name, _)| *name == typed) else {
             let way_out = match closest(&typed, elements().map(|(name, _)| name).chain(["Complex"])) {
+                _ if typed.to_lowercase().replace("fp", "f").starts_with("f8") => "use `e4m3` or `e5m2`".into(),
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "`tile!` sees only tokens, so write the type's own name, such as `f16`, not an alias".into(),
             };
@@ -100,6 +103,9 @@ impl Reader<'_, '_> {
     /// The two generic arguments of a type like `example`.
     pub(crate) fn element_and_order(self, example: &str) -> Outcome<(ElementType, Order)> {
         let [element, order] = self.arguments(example)?;
+        if element.path().is_some_and(|path| LAYOUTS.iter().any(|(name, ..)| *name == text_of(&path.name))) {
+            return Err(element.refuse(format!("the element comes before the layout, as in `{example}`")));
+        }
         let (element, order) = (element.element(), order.order());
         Ok((element?, order?))
     }
@@ -108,6 +114,9 @@ impl Reader<'_, '_> {
     pub(crate) fn type_name(self, names: &[&str], noun: &str) -> Outcome<usize> {
         let path = self.path().ok_or_else(|| self.expected(format!("a {noun}, such as `{}`", names[0])))?;
         let typed = text_of(&path.name);
+        if path.prefix.is_empty() {
+            self.assume(Assumption::Keyword(typed.clone()));
+        }
         let position = names.iter().position(|name| *name == typed);
         position.ok_or_else(|| self.refuse(format!("unknown {noun} `{typed}`; {}", suggest(&typed, names))))
     }

@@ -153,3 +153,17 @@ fn a_reference_must_be_of_the_right_sort() {
         assert_refused(&format!("{flip} struct K: Kernel {{ arguments: {{}}, body: \"\", {fields} }}"), &[expected]);
     }
 }
+
+#[test]
+fn a_likely_slip_in_a_factor_is_told_what_was_meant() {
+    for (b, expected) in [
+        ("Matrix<ColumnMajor, f16>", "the element comes before the layout"),
+        ("Matrix<fp8, ColumnMajor>", "use `e4m3` or `e5m2`"),
+        ("Matrix<F8E4M3, ColumnMajor>", "use `e4m3` or `e5m2`"),
+        ("Matrix<u4, ColumnMajor>", "use `PackedWeights<u4, f16>`"),
+        ("QuantisedWeights<u4, f16>", "takes their upload, `PackedWeights`"),
+    ] {
+        let spec = format!("struct P: Gemm {{ a: Matrix<f16, RowMajor>, b: {b}, d: Matrix<f32, RowMajor> }}");
+        assert_refused(&spec, &[expected]);
+    }
+}

@@ -133,6 +133,9 @@ enum View {
 }
 
 fn factor(field: &str, value: Reader) -> Outcome<((ElementType, Order), View)> {
+    if value.path().is_some_and(|path| text_of(&path.name) == "QuantisedWeights") {
+        return Err(value.refuse("`QuantisedWeights` are on the host; a kernel takes their upload, `PackedWeights`"));
+    }
     match value.path().and_then(|path| closest(&text_of(&path.name), VIEWS)) {
         None | Some("Matrix") => Ok((value.matrix()?, View::Matrix)),
         Some(_) if VIEWS[value.type_name(&VIEWS, "type")?] == "PlanarMatrix" => {
