@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Violation;
+
 /// The result of anything that touches a device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -53,6 +55,13 @@ impl Error {
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+}
+
+/// An [`ErrorKind::Argument`], so that one function can use both the building blocks and a device.
+impl From<Violation> for Error {
+    fn from(violation: Violation) -> Self {
+        Self::argument(violation.to_string())
     }
 }
 

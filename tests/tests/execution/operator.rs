@@ -1,7 +1,8 @@
 //! Operators with the maps of their operands, against both the Rust type and a plain product.
 
+use tile_cuda::blocks::AccumulatorTile;
 use tile_cuda::prelude::*;
-use tile_cuda::{AccumulatorTile, Element, MatrixLayout, Result};
+use tile_cuda::{Element, MatrixLayout, Result};
 
 use crate::{packed, stream_for};
 

@@ -1,7 +1,8 @@
 //! References to packed elements, and threads that write neighbouring ones.
 
 use tile_cuda::prelude::*;
-use tile_cuda::{ErrorKind, PackedSlice, PackedSliceMut, SliceMut, Subbyte, Vector};
+use tile_cuda::subbyte::{PackedSlice, PackedSliceMut, Subbyte};
+use tile_cuda::{ErrorKind, SliceMut, Vector};
 use tile_tests::subbyte_table::{Operation, Row};
 
 use crate::stream_for;

@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
+use tile_cuda::blocks::{ThreadMap, TileIterator, TileLayout};
 use tile_cuda::prelude::*;
-use tile_cuda::{Element, MatrixLayout, TensorNCxHWx, ThreadMap, TileIterator, TileLayout};
+use tile_cuda::{Element, MatrixLayout, TensorNCxHWx};
 
 use crate::{packed, stream_for};
 

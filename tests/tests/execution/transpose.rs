@@ -3,7 +3,7 @@
 use std::array;
 
 use tile_cuda::__private::compile;
-use tile_cuda::TransposeStrategy::{Generic, Nibble8x8, OneByte2x2, OneByte4x4, TwoByte2x2};
+use tile_cuda::blocks::TransposeStrategy::{Generic, Nibble8x8, OneByte2x2, OneByte4x4, TwoByte2x2};
 use tile_cuda::prelude::*;
 use tile_cuda::{CustomKernel, Vector, VectorElement};
 

@@ -175,8 +175,9 @@ fn matrices_past_two_billion_elements_work() -> Result<()> {
     for (candidate, kernel) in each_candidate(&Product::load(stream.device())?) {
         let mut d = stream.zeros(M * 64)?;
         kernel.launch(&stream, Product { a: a.matrix(M, 64)?, b: b.matrix(64, 64)?, d: d.matrix_mut(M, 64)? })?;
-        let is_all =
-            |rows: Slice<'_, bf16>, value| Ok(stream.download(rows)?.iter().all(|found| found.to_f32() == value));
+        let is_all = |rows: Slice<'_, bf16>, value| {
+            stream.download(rows).map(|all| all.iter().all(|found| found.to_f32() == value))
+        };
         assert!(is_all(d.slice((M - 1) * 64..)?, 64.0)?, "{}", candidate.entry);
         assert!(is_all(d.slice(..1024)?, 0.0)?, "{}", candidate.entry);
     }

@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 use tile_cuda::__private::{FragmentPlan, Major, Order};
+use tile_cuda::ElementType;
+use tile_cuda::blocks::AccumulatorTile;
 use tile_cuda::prelude::*;
-use tile_cuda::{AccumulatorTile, ElementType};
 
 use crate::{stream, table};
 
@@ -267,7 +268,7 @@ fn five_rows_of_each_kind_through_the_macro() -> tile_cuda::Result<()> {
 
 #[test]
 fn it_steps_both_ways_and_knows_its_length() {
-    type Sums = tile_cuda::FragmentIterator<tile_cuda::TensorOpPolicy<i32, RowMajor, 32, 8, 8, 8>>;
+    type Sums = tile_cuda::blocks::FragmentIterator<tile_cuda::blocks::TensorOpPolicy<i32, RowMajor, 32, 8, 8, 8>>;
     let mut steps = Sums::new([0, 1, 2, 3, 4, 5, 6, 7].into());
     assert_eq!((steps.len(), steps.load(-1), steps.load(4), steps.load(3)), (4, None, None, Some([6, 7].into())));
     steps.step_forward();

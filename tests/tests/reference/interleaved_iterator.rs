@@ -4,8 +4,9 @@
 
 use serde::Deserialize;
 use tile_cuda::__private::{Major, MapPlan, Order, TileIteratorPlan};
+use tile_cuda::ElementType;
+use tile_cuda::blocks::Mask;
 use tile_cuda::prelude::*;
-use tile_cuda::{ElementType, Mask};
 
 use crate::{stream, table};
 

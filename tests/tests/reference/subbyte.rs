@@ -3,7 +3,8 @@
 use std::cell::Cell;
 
 use bytemuck::Pod;
-use tile_cuda::{PackedSlice, PackedSliceMut, StorageWord, Subbyte, SubbyteMut, WritableWord, i2, i4, u1, u2, u4};
+use tile_cuda::subbyte::{PackedSlice, PackedSliceMut, StorageWord, Subbyte, SubbyteMut, WritableWord};
+use tile_cuda::{i2, i4, u1, u2, u4};
 use tile_tests::subbyte_table::{Operation, Position, Row};
 
 use crate::table;

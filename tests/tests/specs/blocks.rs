@@ -1,8 +1,10 @@
 //! The building blocks as types, and what a compiler makes of their CUDA.
 
 use tile_cuda::__private::compile;
+use tile_cuda::blocks::{
+    Accesses, AccumulatorTile, Fragment, GenericArray, OutputAccumulatorTile, Stripmined, TileIterator,
+};
 use tile_cuda::prelude::*;
-use tile_cuda::{Accesses, AccumulatorTile, Fragment, GenericArray, OutputAccumulatorTile, Stripmined, TileIterator};
 
 use crate::assert_compiles;
 

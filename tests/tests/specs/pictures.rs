@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use tile_cuda::blocks::{AccumulatorTile, SharedTile, Stripmined, Transposed};
 use tile_cuda::prelude::*;
-use tile_cuda::{AccumulatorTile, Layout, MatrixLayout, Picture, SharedTile, Stripmined, Swizzle, Transposed};
+use tile_cuda::{Layout, MatrixLayout, Picture, Swizzle};
 
 /// The label of each cell, by the numbers of its row and its column.
 struct Cells {
@@ -117,7 +118,7 @@ tile! {
 
 #[test]
 fn operands_are_drawn_as_they_are_loaded() {
-    type Walk<M, L> = tile_cuda::TileIterator<M, f16, L>;
+    type Walk<M, L> = tile_cuda::blocks::TileIterator<M, f16, L>;
     let [a, b, c] = Multiply::pictures();
     assert!(a.to_string().contains("the first of the 2 threads that hold it"), "{a}");
     assert_follows!(a, Walk<MapA, RowMajor>, RowMajor);

@@ -8,7 +8,8 @@ use super::problem::{Problem, Weights};
 use super::{GemmInput, LoadedGemm};
 use crate::memory::RawMatrix;
 use crate::scratch::Scratch;
-use crate::{Element, Matrix, MatrixLayout, MatrixMut, PackedWeights, Result, Stream};
+use crate::weights::PackedWeights;
+use crate::{Element, Matrix, MatrixLayout, MatrixMut, Result, Stream};
 
 impl LoadedGemm {
     /// The scratch memory that a launch with these factors wants.

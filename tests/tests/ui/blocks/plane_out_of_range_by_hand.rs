@@ -1,4 +1,5 @@
-use tile_cuda::{COMPUTED, Complex, FragmentIterator, RowMajor, TensorOpPolicy};
+use tile_cuda::blocks::{COMPUTED, FragmentIterator, TensorOpPolicy};
+use tile_cuda::{Complex, RowMajor};
 
 type Sums = FragmentIterator<TensorOpPolicy<Complex<f64>, RowMajor, 32, 32, 8, 8, COMPUTED, 40>>;
 

@@ -1,4 +1,5 @@
-use tile_cuda::{Complex, FragmentIterator, RowMajor, TensorOpPolicy};
+use tile_cuda::blocks::{FragmentIterator, TensorOpPolicy};
+use tile_cuda::{Complex, RowMajor};
 
 type Sums = FragmentIterator<TensorOpPolicy<Complex<f64>, RowMajor, 32, 32, 8, 8, 2, 16>>;
 

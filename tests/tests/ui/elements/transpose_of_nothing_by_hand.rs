@@ -1,4 +1,4 @@
-use tile_cuda::TransposeVectors;
+use tile_cuda::blocks::TransposeVectors;
 
 const _: () = TransposeVectors::<u8, 4, 0>::CHECK;
 

@@ -1,4 +1,5 @@
-use tile_cuda::{PackedSlice, i4};
+use tile_cuda::subbyte::PackedSlice;
+use tile_cuda::i4;
 
 fn main() {
     let element = PackedSlice::<i4>::new(&[0x21]).reference(0).unwrap();

@@ -8,7 +8,8 @@ use crate::copy::{CopyKernel, LoadedCopy};
 use crate::gemm::problem::ALIGNMENT_BYTES;
 use crate::memory::RawMatrix;
 use crate::scratch::{Pool, Scratch};
-use crate::{Device, Element, Error, Matrix, MatrixLayout, PackedWeights, Result, Stream};
+use crate::weights::PackedWeights;
+use crate::{Device, Element, Error, Matrix, MatrixLayout, Result, Stream};
 
 const WORK: &str = "gathering `a` for the groups of `b`";
 const ELEMENT_BYTES: usize = size_of::<u16>();

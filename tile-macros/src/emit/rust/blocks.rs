@@ -49,7 +49,7 @@ impl Alias<'_> {
         let ThreadMapPlan { shape: [x, y], threads, accesses, elements_per_access: run } = plan.map;
         let (library, threads, accesses) = (self.library, threads.count(), accesses.count());
         // typenum cannot take every side, but it takes both factors of every fragment.
-        let length = quote!(#library::Accesses<#accesses>);
+        let length = quote!(#library::blocks::Accesses<#accesses>);
         match kind {
             MapKind::Stripmined => self.of("Stripmined", quote!(#x, #y, #threads, #run, #length)),
             MapKind::WarpRaked { lanes } => self.of("WarpRaked", quote!(#x, #y, #threads, #(#lanes,)* #run, #length)),
@@ -65,7 +65,7 @@ impl Alias<'_> {
                 let alias = self.of("ExplicitMap", quote!(#tag, #x, #y, #threads, #run, #length));
                 quote! {
                     #alias
-                    impl #library::MapLayout for #tag {
+                    impl #library::blocks::MapLayout for #tag {
                         const LAYOUT: #library::Layout = #library::proven(#library::Layout::parse(#layout));
                     }
                 }
@@ -88,9 +88,10 @@ impl Alias<'_> {
 
     fn policy(&self, Policy { plan, order, warp, operator }: &Policy) -> TokenStream {
         let (library, part) = (self.library, self.library.element(plan.part()));
-        let form = if plan.planes == 3 { quote!(#library::Gaussian<#part>) } else { library.element(plan.element) };
+        let form =
+            if plan.planes == 3 { quote!(#library::blocks::Gaussian<#part>) } else { library.element(plan.element) };
         let order = library.order(*order);
-        quote!(#library::TensorOpPolicy<#form, #order, #(#warp,)* #(#operator),*>)
+        quote!(#library::blocks::TensorOpPolicy<#form, #order, #(#warp,)* #(#operator),*>)
     }
 
     /// The type that brings the item's CUDA to the alias.
@@ -105,7 +106,7 @@ impl Alias<'_> {
         // The tag is public whatever the item is, since a public item may name a private one.
         quote! {
             #[allow(dead_code)]
-            #attributes #visibility type #name = #library::#ty<#arguments, #tag>;
+            #attributes #visibility type #name = #library::blocks::#ty<#arguments, #tag>;
 
             #[doc(hidden)]
             #[allow(dead_code, non_camel_case_types, unreachable_pub)]

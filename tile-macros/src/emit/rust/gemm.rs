@@ -31,7 +31,7 @@ pub(super) fn gemm(library: &Library, spec: &Spec, plan: &GemmPlan, source: &str
     let b = match plan.request.has_weights {
         true => {
             let [levels, element] = [ElementType::U4, plan.request.b.0].map(|element| library.element(element));
-            quote!(&'a #library::PackedWeights<#levels, #element>)
+            quote!(&'a #library::weights::PackedWeights<#levels, #element>)
         }
         false => quote!(#library::#b_view<#b>),
     };

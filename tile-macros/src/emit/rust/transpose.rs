@@ -11,7 +11,7 @@ use crate::plan::Spec;
 pub(super) fn print(library: &Library, spec: &Spec, plan: &TransposePlan, cuda: &str) -> TokenStream {
     let Header { attributes, visibility, name, .. } = &super::docs::documented(spec);
     let (element, nx, ny) = (library.element(plan.element), plan.nx, plan.ny);
-    let transpose = quote!(#library::TransposeVectors::<#element, #nx, #ny>);
+    let transpose = quote!(#library::blocks::TransposeVectors::<#element, #nx, #ny>);
     quote! {
         #attributes #visibility struct #name;
 
@@ -24,7 +24,7 @@ pub(super) fn print(library: &Library, spec: &Spec, plan: &TransposePlan, cuda: 
             /// The length of an input vector, and the number of output vectors.
             pub const NY: ::core::primitive::usize = #transpose::NY;
             /// How the elements move.
-            pub const STRATEGY: #library::TransposeStrategy = #transpose::STRATEGY;
+            pub const STRATEGY: #library::blocks::TransposeStrategy = #transpose::STRATEGY;
             /// The `prmt` instructions that the strategy issues.
             pub const PERMUTES: ::core::primitive::usize = #transpose::PERMUTES;
 
