@@ -220,7 +220,7 @@ impl Tiling {
             self.warp[2],
             depth
         );
-        if self.scheme.has_weights { WeightOrder::check_depths(self.threadblock[2], self.warp[2]) } else { Ok(()) }
+        if self.scheme.has_weights { WeightOrder::check_shapes(self) } else { Ok(()) }
     }
 
     /// The registers that a multiplying thread needs. `mma.sync` also holds the fragments of two steps, or of one where

@@ -74,9 +74,10 @@ impl WeightOrder {
         }
     }
 
-    /// Proves that a stage has whole groups or lies within one, and that a warp takes whole blocks of it.
-    pub const fn check_depths(stage: usize, warp: usize) -> Result<(), Violation> {
-        let block = Self::EXTENT[1];
+    /// Proves that a stage has whole groups or lies within one, that a warp takes whole blocks of it, and that a word
+    /// is one fragment of the operator.
+    pub const fn check_shapes(tiling: &Tiling) -> Result<(), Violation> {
+        let (block, stage, [columns, _, warp]) = (Self::EXTENT[1], tiling.threadblock[2], tiling.warp);
         require!(
             stage.is_power_of_two() && stage >= block,
             "threadblock_shape",
@@ -92,6 +93,23 @@ impl WeightOrder {
             "a warp's k = {} would cut the blocks of packed weights; use {} or more",
             warp,
             block
+        );
+        require!(
+            columns.is_power_of_two(),
+            "warp_shape",
+            "a warp's m = {} would cut the panels in which a stage holds packed weights; use {} or {}",
+            columns,
+            columns.next_power_of_two() / 2,
+            columns.next_power_of_two()
+        );
+        let (step, packed) = (tiling.operator.shape()[2], OPERATOR.shape()[2]);
+        require!(
+            step == packed,
+            "operator_shape",
+            "operator_shape k = {}, but weights are packed for operators of k = {}; use {}",
+            step,
+            packed,
+            packed
         );
         Ok(())
     }

@@ -155,7 +155,8 @@ impl Planner<'_> {
         grids.sort_by_key(|&[down, across]| {
             // Warps that lie side by side would each dequantise the same weights.
             let loads = if is_wgmma || self.scheme.has_weights { across } else { m / down + n / across };
-            (enough.saturating_sub(down * across), down * across, loads)
+            let cuts_weights = self.scheme.has_weights && !(m / down).is_power_of_two();
+            (cuts_weights, enough.saturating_sub(down * across), down * across, loads)
         });
         grids.into_iter().map(|[down, across]| [m / down, n / across, k / preset.warps_k]).collect()
     }
