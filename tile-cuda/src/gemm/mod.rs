@@ -20,7 +20,7 @@ pub use self::preparation::{GemmFactor, PackKernel};
 use self::problem::Problem;
 use self::route::Route;
 pub use self::spec::{BoxShape, GemmCandidate, GemmSpec, Loads, Preparation};
-use self::tuning::{STAND_IN_SLACK, Trial, Tuned};
+use self::tuning::{StandIn, Trial, Tuned};
 use crate::explanation::{Entries, Entry};
 use crate::{Architecture, Device, Element, Error, ErrorKind, Kernel, KernelSpec, Matrix, MatrixLayout, MatrixMut};
 use crate::{Result, Stream};
@@ -138,7 +138,7 @@ impl LoadedGemm {
             operands.extend([d.operand("d")]);
             return self.enqueue(stream, route, problem, &operands);
         };
-        stand_in = stream.zeros::<Output>(d.as_matrix().span() + STAND_IN_SLACK)?;
+        stand_in = StandIn::new(stream, d.as_matrix())?;
         operands.extend([d.as_matrix().operand("d")]);
         self.run_trial(stream, problem, operands, (&mut stand_in, trial))
     }

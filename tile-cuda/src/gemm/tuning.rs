@@ -8,12 +8,14 @@ use super::{LoadedGemm, Route, choice};
 use crate::memory::RawMatrix;
 use crate::scratch::Scratch;
 use crate::stream::Queue;
-use crate::{Buffer, Element, Kernel, KernelSpec, Result, Stream};
+use crate::{Buffer, Element, Kernel, KernelSpec, Matrix, MatrixLayout, Result, SliceMut, Stream};
 
 const ROUNDS: usize = 5;
 const LAUNCHES: usize = 6;
 /// Clearing this much empties L2, and keeps the GPU busy until the host has queued a whole round.
 const HEAD_START_BYTES: usize = 128 << 20;
+/// No coarser alignment of an output changes a time.
+const STAND_IN_PHASE_BYTES: usize = 128;
 
 /// The route that was quickest on problems of one size.
 #[derive(Clone, Copy)]
@@ -24,6 +26,23 @@ pub(super) struct Tuned {
 
 /// Where a launch that only times leaves its finding.
 pub(super) type Trial = Arc<OnceLock<Tuned>>;
+
+/// Memory that a trial writes in place of the output, and that lies as far past an aligned address.
+pub(super) struct StandIn {
+    memory: Buffer<u8>,
+    start: usize,
+}
+
+impl StandIn {
+    pub(super) fn new<T: Element, L: MatrixLayout>(stream: &Stream, d: Matrix<'_, T, L>) -> Result<Self> {
+        let start = d.raw().data as usize % STAND_IN_PHASE_BYTES;
+        Ok(Self { memory: stream.zeros(start + d.plane().bytes.len())?, start })
+    }
+
+    fn as_mut_slice(&mut self) -> Result<SliceMut<'_, u8>> {
+        self.memory.slice_mut(self.start..)
+    }
+}
 
 impl<S: KernelSpec<Loaded = LoadedGemm>> Kernel<S> {
     /// Times the candidates on these arguments, and gives a kernel that takes the quickest for this M, N, K and count
@@ -48,17 +67,17 @@ impl LoadedGemm {
     }
 
     /// Times the routes with a stand-in for the output, which `operands` must not lend for writing.
-    pub(super) fn run_trial<'a, Output: Element>(
+    pub(super) fn run_trial<'a>(
         &self,
         stream: &Stream,
         problem: &Problem,
         mut operands: Operands<'a>,
-        (stand_in, trial): (&'a mut Buffer<Output>, &Trial),
+        (stand_in, trial): (&'a mut StandIn, &Trial),
     ) -> Result<()> {
         let Queue::Gpu(gpu) = &stream.queue else { return Ok(()) };
-        let data = stand_in.as_slice().address() + problem.d.data % STAND_IN_SLACK as u64;
-        let problem = Problem { d: RawMatrix { data, ..problem.d }, ..*problem };
-        operands.extend([stand_in.as_mut_slice().into_operand("the stand-in for d")]);
+        let stand_in = stand_in.as_mut_slice()?;
+        let problem = Problem { d: RawMatrix { data: stand_in.as_slice().address(), ..problem.d }, ..*problem };
+        operands.extend([stand_in.into_operand("the stand-in for d")]);
         let mut times: Vec<_> =
             choice::contenders(&problem, &self.routes).map(|route| (route, f32::INFINITY)).collect();
         let (name, size) = (self.name, problem.sizes_in_words());
@@ -92,5 +111,21 @@ fn route_in_words(route: &Route) -> String {
     }
 }
 
-/// The elements by which a stand-in is longer than the output, so that it can be as misaligned.
-pub(super) const STAND_IN_SLACK: usize = 128;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Architecture, Device, RowMajor, u1};
+
+    #[test]
+    fn a_stand_in_holds_an_output_of_bits_wherever_that_starts() -> Result<()> {
+        let stream = Device::emulator(Architecture::Sm80)?.stream()?;
+        let bits = stream.zeros::<u1>(2048)?;
+        for byte in [0, 1, 17, 127] {
+            let d: Matrix<'_, u1, RowMajor> = bits.slice(8 * byte..)?.matrix(3, 11)?;
+            let mut stand_in = StandIn::new(&stream, d)?;
+            let memory = stand_in.as_mut_slice()?;
+            assert_eq!((memory.len(), memory.as_slice().address() % 128), (5, d.raw().data % 128));
+        }
+        Ok(())
+    }
+}
