@@ -1,10 +1,13 @@
 //! No spec can break these invariants, since the planner makes the layouts. So the tests corrupt a plan.
 
+use std::collections::BTreeSet;
+
 use tile_core::__private::{BoxPlan, DescriptorPlan, Instruction, Method, Order, Places, Scheme, ThreadMapPlan};
 use tile_core::{Architecture, ElementType, Layout, Swizzle};
 
 use crate::check::{Fault, Prover};
-use crate::emit::cuda::{Writer, gemm::gemm};
+use crate::emit::cuda::Writer;
+use crate::emit::cuda::gemm::{entry, gemm};
 use crate::plan::function::Function;
 use crate::plan::gemm::{Candidate, Feed, GemmPlan, GemmRequest};
 
@@ -219,4 +222,15 @@ fn every_plan_passes_its_own_checks() {
         }
     }
     assert!(planned_counts.iter().all(|&count| count > 15), "too few specs were planned: {planned_counts:?}");
+}
+
+#[test]
+fn kernels_that_differ_only_in_their_f64_operator_have_different_names() {
+    for element in [ElementType::F64, ElementType::ComplexF64] {
+        let (matrix, epilogue) = ((element, Order::ROW_MAJOR), Function::identity(element, element));
+        let request = GemmRequest { a: matrix, b: matrix, d: matrix, epilogue, architectures: None, ..planned() };
+        let candidates = GemmPlan::new(request).unwrap().candidates;
+        let names: BTreeSet<_> = candidates.iter().map(|candidate| entry("Product", candidate)).collect();
+        assert_eq!(names.len(), candidates.len(), "{names:?}");
+    }
 }

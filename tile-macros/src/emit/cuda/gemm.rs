@@ -1,6 +1,7 @@
 //! Prints a `Gemm`: for each candidate its parts, a `Plan` that gathers them, and a kernel that runs a schedule on it.
 
-use tile_core::__private::{BoxPlan, Operand, Order, Tiling, WeightOrder};
+use tile_core::__private::{BoxPlan, Format, Operand, Order, Tiling, WeightOrder};
+use tile_core::Architecture;
 
 use super::epilogue::epilogue;
 use super::operator::{mma_members, wgmma_members};
@@ -18,11 +19,19 @@ pub(crate) fn entry(item: &str, candidate: &Candidate) -> String {
         "wgmma"
     } else if tiling.is_fed {
         "tma_mma"
+    } else if has_wide_f64(tiling) {
+        "wide_mma"
     } else {
         "mma"
     };
     let alignment = if candidate.choice.aligned { "" } else { "_unaligned" };
     format!("{item}_{schedule}_{m}x{n}x{k}_{}stages{alignment}", tiling.stages)
+}
+
+/// Whether it has an f64 operator that the older cards lack. Those get a kernel of the same tile with another.
+fn has_wide_f64(tiling: &Tiling) -> bool {
+    let operator = tiling.whole.unwrap_or(tiling.operator);
+    operator.format() == Format::F64 && !operator.runs_on(Architecture::Sm80)
 }
 
 pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
@@ -33,6 +42,9 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
         let (tiling, entry) = (candidate.tiling(), entry(item, candidate));
         let (condition, schedule) = match tiling.is_warp_specialised() {
             true => (" && TILE_HAS_WGMMA", "warp_specialised_gemm"),
+            false if has_wide_f64(tiling) => {
+                (" && (!defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900)", "multistage_gemm")
+            }
             false => ("", "multistage_gemm"),
         };
         out.blank();
