@@ -37,7 +37,10 @@ pub trait KernelSpec: Declared + Explained + 'static {
     }
 }
 
-/// A kernel loaded on a device, such as `Kernel<Product<'static>>`. Clones share it, and any thread may launch it.
+/// A `Gemm` or a `Convert` that is loaded on a device, such as `Kernel<Product<'static>>`.
+///
+/// Clones share it, and any thread may launch it. A spec of the kind `Kernel` loads as a
+/// [`CustomKernel`](crate::CustomKernel) instead, since its launch is `unsafe`.
 pub struct Kernel<S: KernelSpec> {
     pub(crate) loaded: Arc<S::Loaded>,
 }
@@ -60,14 +63,14 @@ impl<S: KernelSpec> Kernel<S> {
 
     /// The bytes of scratch memory that a launch with these arguments wants.
     ///
-    /// Only a `Gemm` wants any: to pack f32 or complex factors, or to align others.
+    /// Only a `Gemm` wants any, for a copy of a factor that its kernels cannot read in place, or only slowly.
     pub fn scratch_bytes(&self, arguments: &S::Arguments<'_>) -> usize {
         S::scratch_bytes(&self.loaded, arguments)
     }
 
     /// As [`launch`](Self::launch), but it never allocates. `scratch` may start anywhere and hold anything.
     ///
-    /// With less than [`scratch_bytes`](Self::scratch_bytes), a `Gemm` that packs its factors fails, and any other
+    /// With less than [`scratch_bytes`](Self::scratch_bytes), a `Gemm` that must copy a factor fails, and any other
     /// takes a slower route that needs none.
     pub fn launch_with_scratch<'a>(
         &self,
