@@ -21,6 +21,10 @@ tile! {
         a: Matrix<f32, RowMajor>, b: Matrix<f32, ColumnMajor>, d: Matrix<f32, RowMajor>, method: SplitF16,
         threadblock_shape: [64, 64, 64], operator_shape: [16, 8, 16],
     }
+    struct Seeded: Gemm {
+        a: Matrix<i8, RowMajor>, b: Matrix<i8, ColumnMajor>, d: Matrix<i64, RowMajor>,
+        epilogue: |acc, seed: i64| acc as i64 ^ seed, warp_shape: [16, 8, 32], architectures: [sm_80],
+    }
 }
 
 /// What `caller.cu` calls. The sizes of `linear` take the TMA and clusters, a plain kernel, and aligned copies.
@@ -131,5 +135,19 @@ fn what_cannot_be_written_is_refused() -> Result<()> {
 
     let _ = (Increment::load(file.device())?, edited::Increment::load(file.device())?);
     assert_refused(file.text(), "two different specs are called Increment");
+    Ok(())
+}
+
+#[test]
+fn a_scalar_is_not_taken_for_a_pointer() -> Result<()> {
+    let mut file = CudaFile::new(Architecture::Sm80, 108)?;
+    let kernel = Seeded::load(file.device())?;
+    for seed in [0x7ff5_0112_3456_789a, 0x7ff5_0212_3456_789a] {
+        let recorded = file.function("seeded", |host| {
+            let (a, b) = (host.input("a", 16)?.matrix(1, 16)?, host.input("b", 16)?.matrix(16, 1)?);
+            kernel.launch(host.stream(), Seeded { a, b, d: host.output("d", 1)?.matrix_mut(1, 1)?, seed })
+        });
+        assert_refused(recorded, "cannot be told from a recorded pointer");
+    }
     Ok(())
 }

@@ -69,7 +69,8 @@ impl HostFunction {
         let signature = format!("extern \"C\" cudaError_t {name}({}\n)", lines.collect::<String>());
         let constant = format!("extern \"C\" const size_t {name}_scratch_bytes");
 
-        let launches = run.launches.iter().map(|launch| Printer { run, variables: &variables }.launch(launch));
+        let printer = Printer { run, pointers: &pointers, variables: &variables };
+        let launches = run.launches.iter().map(|launch| printer.launch(launch));
         let launches: String = launches.collect::<Result<_>>()?;
         variables.extend((run.scratch_bytes > 0).then(|| "scratch".to_owned()));
         let is_used = |position: usize| pointers.get(position).is_none_or(|pointer| pointer.len > 0);
@@ -96,6 +97,7 @@ impl fmt::Debug for HostFunction {
 
 struct Printer<'a> {
     run: &'a Run,
+    pointers: &'a [Pointer],
     variables: &'a [String],
 }
 
@@ -121,13 +123,20 @@ impl Printer<'_> {
     }
 
     fn word(&self, bits: u64) -> Result<String> {
-        let (variable, offset) = match Word::of(bits) {
+        let (variable, bytes, offset) = match Word::of(bits) {
             Word::Plain(plain) if plain <= u32::MAX.into() => return Ok(plain.to_string()),
             Word::Plain(plain) => return Ok(format!("{plain:#x}")),
             Word::TensorMap(_) => return Ok("0".to_owned()),
-            Word::Scratch { offset } => ("scratch", offset),
-            Word::Pointer { number, offset } => (&**self.variables.get(number).ok_or_else(|| unknown(bits))?, offset),
+            Word::Scratch { offset } => ("scratch", self.run.scratch_bytes, offset),
+            Word::Pointer { number, offset } => {
+                let Pointer { element, len, .. } = self.pointers.get(number).ok_or_else(|| unknown(bits))?;
+                (&*self.variables[number], (len * element.bits()).div_ceil(8), offset)
+            }
         };
+        // No launch points past its memory, so this is a scalar that looks like an address.
+        if offset > bytes as u64 {
+            return Err(unknown(bits));
+        }
         Ok(format!("tile::u64({variable}){}", if offset == 0 { String::new() } else { format!(" + {offset}") }))
     }
 
