@@ -72,12 +72,13 @@ pub(super) fn cycles(problem: &Problem, route: &Route) -> f64 {
     let waves = tiles.div_ceil(route.side_by_side) as f64;
     let summing = problem.tiles(candidate)[2].div_ceil(route.splits) as f64 * multiplying.hypot(loading);
     let storing = (m.min(rows) * n.min(columns)) as f64 / STORE_RATE;
+    let lines = (m * candidate.cluster[0]).min(rows) / shrink + (n * candidate.cluster[1]).min(columns);
+    let from_l2 = tiles as f64 * bytes(lines, depth);
     if route.splits == 1 {
-        let lines = (m * candidate.cluster[0]).min(rows) / shrink + (n * candidate.cluster[1]).min(columns);
-        return (waves * summing).max(tiles as f64 * bytes(lines, depth) / L2_RATE) + storing;
+        return (waves * summing).max(from_l2 / L2_RATE) + storing;
     }
     let joining = SPLIT_CYCLES + (m * n) as f64 / JOIN_RATE;
-    let from_l2 =
-        tiles as f64 * bytes(m / shrink * candidate.cluster[0] + n * candidate.cluster[1], depth) / SPLIT_L2_RATE;
-    (waves * (summing + joining)).max(from_l2 + joining) + storing
+    // With packed weights most of those bytes are the activations, which all blocks share.
+    let l2_rate = if problem.weights.is_some() { L2_RATE } else { SPLIT_L2_RATE };
+    (waves * (summing + joining)).max(from_l2 / l2_rate + joining) + storing
 }

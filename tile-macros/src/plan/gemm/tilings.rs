@@ -55,7 +55,9 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         (false, true) => tilings[0],
     };
     let may_vary = !is_pinned && request.cluster_shape.is_none();
-    if may_vary && !scheme.has_weights {
+    // The least `wgmma` tile is quicker on a few rows, but cannot read interleaved factors in place.
+    let has_quicker = tilings[0].is_wgmma() && !scheme.is_narrow();
+    if may_vary && !scheme.has_weights && !has_quicker {
         tilings.extend(presets::SKINNY.iter().filter_map(|preset| mma.tiling(&preset.fitted(scheme)).ok()));
     }
     if may_vary && is_wgmma && scheme.is_narrow() {
