@@ -22,7 +22,7 @@ extern crate tile_cuda as tiles;
     pub struct Flip: TransposeVectors { element: ::tiles::i4, nx: 8, ny: 8 }
 
     /// A kernel.
-    pub struct Own: Kernel {
+    pub struct Own: CustomKernel {
         uses: [Flip],
         threads: THREADS,
         arguments: { values: SliceMut<::tiles::Complex32>, matrix: Matrix<u8, ColumnMajor>, scale: f32 },
@@ -32,7 +32,7 @@ extern crate tile_cuda as tiles;
     // Nothing warns of an item that is only used by another.
     struct Unused: TransposeVectors { element: u8, nx: 4, ny: 4 }
     /// Its user.
-    pub struct User: Kernel { uses: [Unused], threads: 1, arguments: {}, body: "" }
+    pub struct User: CustomKernel { uses: [Unused], threads: 1, arguments: {}, body: "" }
 }
 
 #[::core::prelude::v1::test]
@@ -49,7 +49,7 @@ fn an_import_that_only_a_spec_names_is_used() {
             a: Matrix<f16, RowMajor>, b: PackedWeights<u4, f16>, d: Matrix<f16, RowMajor>,
             threadblock_shape: [128, 16, 128], operator_shape: [64, 16, 16], architectures: [sm_90a],
         }
-        struct Reads: Kernel { threads: 1, arguments: { values: Slice<f16> }, body: "" }
+        struct Reads: CustomKernel { threads: 1, arguments: { values: Slice<f16> }, body: "" }
     }
     ::core::assert!(Layer::CUDA.contains("item_Layer") && Reads::CUDA.contains("item_Reads"));
 }

@@ -30,7 +30,7 @@ tile! {
     struct Results: ThreadMap { kind: Operand, operator: Multiply, operand: C, layout: ColumnMajorInterleaved<8> }
     struct Store: TileIterator { thread_map: Results, element: Complex<f64>, layout: ColumnMajorInterleaved<8> }
 
-    struct ComplexGemm: Kernel {
+    struct ComplexGemm: CustomKernel {
         uses: [Multiply, Lines, LoadA, LoadB, FragmentsA, FragmentsB, Store],
         threads: THREADS,
         arguments: {

@@ -20,7 +20,7 @@ tile! {
     /// The macro finds the swizzle under which neither access has a bank conflict.
     struct Stage: SharedTile { element: f32, accesses: [Rows, Columns] }
 
-    struct Transpose: Kernel {
+    struct Transpose: CustomKernel {
         uses: [Tile, Rows, Columns],
         threads: THREADS,
         arguments: { input: Matrix<f32, RowMajor>, output: MatrixMut<f32, RowMajor> },

@@ -1,4 +1,4 @@
-//! Loads and launches a kernel whose body is the user's: the kind `Kernel`.
+//! Loads and launches a kernel whose body is the user's: the kind `CustomKernel`.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -17,7 +17,7 @@ const GRID_LIMITS: [(char, u32); 3] = [('x', i32::MAX as u32), ('y', 65535), ('z
 /// One argument's place in the kernel's parameter: the twin of `tile::detail::Slot`.
 pub type Slot = [u64; 8];
 
-/// What the macro implements for a spec of the kind `Kernel`.
+/// What the macro implements for a spec of the kind `CustomKernel`.
 pub trait CustomSpec: 'static {
     /// The declared struct, with the lifetime of one launch's borrows.
     type Arguments<'a>;
@@ -39,7 +39,7 @@ pub trait CustomSpec: 'static {
     fn bind(arguments: Self::Arguments<'_>, launch: impl FnOnce(&[Slot], &[Operand<'_>]) -> Result<()>) -> Result<()>;
 }
 
-/// A spec of the kind `Kernel`, compiled for a device and ready to launch. Clones are handles to the same code.
+/// A spec of the kind `CustomKernel`, compiled for a device and ready to launch. Clones are handles to the same code.
 ///
 /// `Name::load(&device)` gives one, whose type is `CustomKernel<Name<'static>>`.
 pub struct CustomKernel<S> {

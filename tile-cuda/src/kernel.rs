@@ -39,7 +39,7 @@ pub trait KernelSpec: Declared + Explained + 'static {
 
 /// A `Gemm` or a `Convert` that is loaded on a device, such as `Kernel<Product<'static>>`.
 ///
-/// Clones share it, and any thread may launch it. A spec of the kind `Kernel` loads as a
+/// Clones share it, and any thread may launch it. A body of your own loads as a
 /// [`CustomKernel`](crate::CustomKernel) instead, since its launch is `unsafe`.
 pub struct Kernel<S: KernelSpec> {
     pub(crate) loaded: Arc<S::Loaded>,

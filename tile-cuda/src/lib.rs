@@ -30,7 +30,7 @@
 //! |---|---|---|
 //! | `Gemm` | A matrix product, with a fused epilogue | Loads as a [`Kernel`], whose launch is safe |
 //! | `Convert` | A transpose, or another change of layout | The same |
-//! | `Kernel` | A CUDA body of your own | Loads as a [`CustomKernel`], whose launch is `unsafe` |
+//! | `CustomKernel` | A CUDA body of your own | Loads as a [`CustomKernel`], whose launch is `unsafe` |
 //! | `ThreadMap`, `TileIterator`, `SharedTile`, `Operator` and others | The parts of such a body | [`blocks`] |
 //!
 //! # Where things are

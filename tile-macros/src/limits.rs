@@ -12,7 +12,7 @@ pub(crate) const NESTING: usize = 32;
 pub(crate) const EVALUATION: usize = 128;
 /// Characters in a name or a number.
 pub(crate) const WORD: usize = 128;
-/// Arguments of a `Kernel`, which keeps its parameter within CUDA's 4 KiB.
+/// Arguments of a `CustomKernel`, which keeps its parameter within CUDA's 4 KiB.
 pub(crate) const ARGUMENTS: usize = 64;
 /// Thread maps that reach one `SharedTile`, each of which is tried against every bank.
 pub(crate) const ACCESSES: usize = 8;

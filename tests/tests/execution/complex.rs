@@ -10,7 +10,7 @@ use crate::stream_for;
 
 tile! {
     /// Applies a formula to each pair of inputs, in f32 or in f64.
-    struct Evaluate: Kernel {
+    struct Evaluate: CustomKernel {
         threads: 128,
         arguments: { which: u32, bits: u32, inputs: Slice<Complex64>, outputs: SliceMut<Complex64> },
         helpers_file: "bodies/complex.cuh",
@@ -23,7 +23,7 @@ tile! {
         "#,
     }
 
-    struct Narrow: Kernel {
+    struct Narrow: CustomKernel {
         threads: 32,
         arguments: {
             inputs: Slice<Complex32>, halves: SliceMut<Complex<f16>>, brains: SliceMut<Complex<bf16>>,

@@ -8,7 +8,7 @@ use crate::stream_for;
 #[test]
 fn arguments_of_every_type_arrive() -> Result<()> {
     tile! {
-        struct Echo: Kernel {
+        struct Echo: CustomKernel {
             threads: 1,
             arguments: {
                 byte: i8, wide: Complex64, matrix: Matrix<u16, ColumnMajor>, nibble: i4, half: f16, packed: Slice<u4>,
@@ -54,7 +54,7 @@ fn arguments_of_every_type_arrive() -> Result<()> {
 #[test]
 fn an_indexed_element_behaves_as_that_of_an_array() -> Result<()> {
     tile! {
-        struct Tally: Kernel {
+        struct Tally: CustomKernel {
             threads: 32,
             arguments: { values: SliceMut<u32>, pairs: SliceMut<Complex32> },
             shared: { total: [u32; 1] },
@@ -88,7 +88,7 @@ fn files_and_shared_memory() -> Result<()> {
     tile! {
         const THREADS: usize = 96;
 
-        struct Reverse: Kernel {
+        struct Reverse: CustomKernel {
             threads: THREADS,
             arguments: { values: Slice<f64>, reversed: SliceMut<f64> },
             shared: { flags: [u8; 3], stage: [f64; THREADS] },
@@ -114,7 +114,7 @@ fn shared_tiles_do_not_overlap() -> Result<()> {
         struct Lanes: ThreadMap { kind: Stripmined, shape: [32, 1], threads: 32, elements_per_access: 1 }
         struct Stage: SharedTile { element: u16, accesses: [Lanes] }
 
-        struct Keep: Kernel {
+        struct Keep: CustomKernel {
             uses: [Lanes],
             threads: 32,
             arguments: { kept: SliceMut<u16> },
@@ -144,7 +144,7 @@ fn shared_tiles_do_not_overlap() -> Result<()> {
 #[test]
 fn a_grid_has_up_to_three_axes_within_their_limits() -> Result<()> {
     tile! {
-        struct Number: Kernel {
+        struct Number: CustomKernel {
             threads: 1,
             arguments: { blocks: SliceMut<u32> },
             body: r#"
@@ -170,7 +170,7 @@ fn a_grid_has_up_to_three_axes_within_their_limits() -> Result<()> {
 
 #[test]
 fn a_kernel_needs_no_arguments() -> Result<()> {
-    tile! { struct Idle: Kernel { threads: 32, arguments: {}, body: "__syncthreads();" } }
+    tile! { struct Idle: CustomKernel { threads: 32, arguments: {}, body: "__syncthreads();" } }
     let stream = stream_for(Idle::CUDA);
     // SAFETY: the body touches no memory.
     unsafe { Idle::load(stream.device())?.launch(&stream, [2, 2], Idle {})? };
@@ -179,7 +179,7 @@ fn a_kernel_needs_no_arguments() -> Result<()> {
 
 #[test]
 fn loading_reports_the_line_of_a_mistake() -> Result<()> {
-    tile! { struct Broken: Kernel { threads: 1, arguments: {}, body: "undeclared();" } }
+    tile! { struct Broken: CustomKernel { threads: 1, arguments: {}, body: "undeclared();" } }
     let (file, line) = (file!(), line!() - 1);
     let error = Broken::load(&Device::from_env()?).unwrap_err();
     let places = [format!("{file}({line})"), format!("{file}:{line}:")];
@@ -191,8 +191,8 @@ fn loading_reports_the_line_of_a_mistake() -> Result<()> {
 #[test]
 fn loading_needs_an_architecture_that_the_spec_fits() -> Result<()> {
     tile! {
-        struct Large: Kernel { threads: 1, arguments: {}, shared: { bytes: [u8; 100 * 1024] }, body: "" }
-        struct Listed: Kernel { threads: 1, arguments: {}, architectures: [sm_89], body: "" }
+        struct Large: CustomKernel { threads: 1, arguments: {}, shared: { bytes: [u8; 100 * 1024] }, body: "" }
+        struct Listed: CustomKernel { threads: 1, arguments: {}, architectures: [sm_89], body: "" }
     }
     let device = Device::emulator(Architecture::Sm86)?;
     let errors = [Large::load(&device).unwrap_err(), Listed::load(&device).unwrap_err()];
@@ -205,7 +205,7 @@ fn loading_needs_an_architecture_that_the_spec_fits() -> Result<()> {
 #[test]
 fn the_emulator_catches_an_index_past_a_slice_or_an_array() -> Result<()> {
     tile! {
-        struct Stray: Kernel {
+        struct Stray: CustomKernel {
             threads: 1,
             arguments: { values: SliceMut<u32>, global: u32, local: u32 },
             shared: { stage: [u32; 4] },
@@ -230,7 +230,7 @@ fn the_emulator_catches_an_index_past_a_slice_or_an_array() -> Result<()> {
 #[test]
 fn the_emulator_counts_accesses_towards_the_limit_of_a_thread_that_polls() -> Result<()> {
     tile! {
-        struct Poll: Kernel {
+        struct Poll: CustomKernel {
             threads: 1,
             arguments: { words: SliceMut<u32> },
             body: "volatile u32* word = words.data; while (word[0] == 0) word[1] = word[1] + 1;",

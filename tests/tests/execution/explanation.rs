@@ -10,7 +10,7 @@ tile! {
     }
     struct Turn: Convert { source: Matrix<f32, RowMajor>, destination: Matrix<f32, ColumnMajor> }
     /// An array that is indexed at run time cannot stay in registers.
-    struct Stack: Kernel {
+    struct Stack: CustomKernel {
         threads: 1,
         arguments: { values: SliceMut<u32> },
         body: r#"

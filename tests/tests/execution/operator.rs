@@ -31,7 +31,7 @@ macro_rules! products {
                 struct StageA: SharedTile { element: $element, accesses: [CopyA, FetchA], allow_conflicts: [CopyA] }
                 struct StageB: SharedTile { element: $element, accesses: [CopyB, FetchB], allow_conflicts: [CopyB] }
                 struct Staging: SharedTile { element: $output, accesses: [Scatter, Gather], allow_conflicts: true }
-                struct Product: Kernel {
+                struct Product: CustomKernel {
                     uses: [Multiply, CopyA, CopyB, Gather, FetchA, FetchB, Scatter, LoadA, DirectA, LoadB, Store],
                     threads: 128,
                     arguments: {

@@ -23,7 +23,7 @@ tile! {
     struct Wide: SharedTile { element: u64, accesses: [Rows, Columns], swizzle: None, allow_conflicts: true }
     struct Nibbles: SharedTile { element: u4, accesses: [Twelves, Owned], allow_conflicts: [Twelves, Owned] }
 
-    struct Restage: Kernel {
+    struct Restage: CustomKernel {
         uses: [Rows, Columns, Singles, SinglesDown, Twelves, Owned],
         threads: 64,
         arguments: { which: u32, fragments: SliceMut<u8>, offsets: SliceMut<u32> },
@@ -111,7 +111,7 @@ fn a_transpose_leaves_the_gaps_of_its_output_alone() -> Result<()> {
         struct Columns: ThreadMap { kind: Transposed, thread_map: Rows }
         struct Tile: TileIterator { thread_map: Rows, element: i32, layout: RowMajor }
         struct Stage: SharedTile { element: i32, accesses: [Rows, Columns] }
-        struct Transpose: Kernel {
+        struct Transpose: CustomKernel {
             uses: [Tile, Rows, Columns],
             threads: 64,
             arguments: { input: Matrix<i32, RowMajor>, output: MatrixMut<i32, RowMajor> },

@@ -9,7 +9,7 @@ use crate::stream_for;
 
 tile! {
     /// Thread i sets element `first + i` of each slice, if i is below `count`.
-    struct SetEach: Kernel {
+    struct SetEach: CustomKernel {
         threads: 256,
         arguments: { nibbles: SliceMut<i4>, pairs: SliceMut<u2>, bits: SliceMut<u1>, first: u32, count: u32 },
         body: r#"
@@ -21,7 +21,7 @@ tile! {
         "#,
     }
 
-    struct Replay: Kernel {
+    struct Replay: CustomKernel {
         threads: 1,
         arguments: {
             element_bits: u32, is_signed: u32, storage_bits: u32,
@@ -36,7 +36,7 @@ tile! {
         "#,
     }
 
-    struct Examples: Kernel {
+    struct Examples: CustomKernel {
         threads: 1,
         arguments: { source: Slice<i4>, target: SliceMut<i4>, numbers: SliceMut<f64> },
         body: r#"
@@ -63,7 +63,7 @@ tile! {
     }
 
     /// Each thread stores part of a vector in its own 24 bytes: thread (end, first) of block `misalignment`.
-    struct StoreParts: Kernel {
+    struct StoreParts: CustomKernel {
         threads: 21 * 21,
         arguments: { source: Slice<u4>, target: SliceMut<u4> },
         body: r#"

@@ -48,7 +48,7 @@ tile! {
     struct Images: TileIterator { thread_map: Groups, element: i8, layout: TensorNCxHWx<32> }
     struct ThinImages: TileIterator { thread_map: Strips, element: f16, layout: TensorNCxHWx<4> }
 
-    struct Exchange: Kernel {
+    struct Exchange: CustomKernel {
         uses: [
             Halves, WiderThanAVector, NoPowerOfTwo, Complexes, InSteps, Nibbles, Bits, ColumnGroups,
             ColumnGroupsOfNibbles, ShortRowGroups, StraddledRowGroups, Images, ThinImages,

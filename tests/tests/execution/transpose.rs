@@ -26,7 +26,7 @@ tile! {
     struct Words: TransposeVectors { element: f32, nx: 4, ny: 2 }
     struct Complexes: TransposeVectors { element: Complex<f64>, nx: 1, ny: 3 }
 
-    struct Transpose: Kernel {
+    struct Transpose: CustomKernel {
         uses: [
             Halves, Floats, Flip, Signed, Pairs, WidePairs, TallPairs, Nibbles, MoreNibbles,
             OddBytes, OddHalves, OddNibbles, Bits, Words, Complexes,

@@ -153,7 +153,7 @@ tile! {
         warp_shape: [64, 64, 128], operator_shape: [16, 8, 64], element: i32, layout: ColumnMajorInterleaved<64>,
     }
 
-    struct Walk: Kernel {
+    struct Walk: CustomKernel {
         uses: [
             Real1, Real2, Real3, Real4, Real5, Planar1, Planar2, Planar3, Planar4, Planar5, Gauss1, Gauss2, Gauss3,
             Gauss4, Gauss5, Groups1, Groups2, Groups3, Groups4, Groups5,

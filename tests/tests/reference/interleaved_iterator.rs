@@ -152,7 +152,7 @@ tile! {
     }
     struct Store8: TileIterator { thread_map: Map8, element: i4, layout: ColumnMajorInterleaved<64> }
 
-    struct Fill: Kernel {
+    struct Fill: CustomKernel {
         uses: [Store1, Store2, Store3, Store4, Store5, Store6, Store7, Store8],
         threads: 128,
         arguments: { which: u32, memory: SliceMut<u8>, rows: i64, columns: i64, stride: i64, row: i64, column: i64 },

@@ -158,7 +158,7 @@ tile! {
         elements_per_access: 8,
     }
 
-    struct List: Kernel {
+    struct List: CustomKernel {
         uses: [
             Strips1, Strips2, Strips3, Strips4, Strips5, Raked1, Raked2, Raked3, Raked4, Raked5, Groups1, Groups2,
             Groups3, Groups4, Groups5, Optimal1, Optimal2, Optimal3, Optimal4, Optimal5,

@@ -19,7 +19,7 @@ tile! {
 
 pub(crate) mod edited {
     tile_cuda::tile! {
-        pub(crate) struct Increment: Kernel { threads: 32, arguments: {}, body: "" }
+        pub(crate) struct Increment: CustomKernel { threads: 32, arguments: {}, body: "" }
     }
 }
 

@@ -20,7 +20,7 @@ use tile_cuda::{ErrorKind, Result, Slice, SliceMut};
 
 tile! {
     /// Adds 1 to each of up to 32 numbers, after a pause long enough for a missing wait to show.
-    struct Increment: Kernel {
+    struct Increment: CustomKernel {
         threads: 32,
         arguments: { source: Slice<u32>, target: SliceMut<u32>, pause_micros: u32 },
         body: r#"

@@ -32,7 +32,7 @@ tile! {
     struct Stage: SharedTile { element: f16, accesses: [Rows, FetchA, Scatter] }
     struct Weights: SharedTile { element: f16, accesses: [FetchB] }
 
-    struct Layer: Kernel {
+    struct Layer: CustomKernel {
         uses: [Rows, Load, Multiply, FetchA, FetchB, Scatter],
         threads: 128,
         arguments: { x: MatrixMut<f16, RowMajor> },
@@ -101,7 +101,7 @@ fn a_body_cannot_use_what_was_not_checked() {
     tile! {
         struct Rows: ThreadMap { kind: Stripmined, shape: [32, 1], threads: 32, elements_per_access: 1 }
         struct Load: TileIterator { thread_map: Rows, element: f32, layout: RowMajor }
-        struct Crossed: Kernel {
+        struct Crossed: CustomKernel {
             uses: [Load], threads: 32, arguments: { x: Matrix<f32, ColumnMajor> }, body: "Load(x.batch(0), 0).load();",
         }
     }

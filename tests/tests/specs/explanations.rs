@@ -48,7 +48,7 @@ fn a_kernel_lists_its_shared_memory_and_claims_no_more_than_its_items_have() {
         struct Free: SharedTile { element: u32, accesses: [Rows, Columns] }
         struct Slow: SharedTile { element: u32, accesses: [Rows, Columns], swizzle: None, allow_conflicts: [Columns] }
         struct Wide: Operator { element: f64, operator_shape: [16, 8, 4] }
-        struct Own: Kernel {
+        struct Own: CustomKernel {
             uses: [Rows, Wide, Free], threads: 32, arguments: {}, body: "",
             shared: { flags: [u8; 3], free: Free, ring: [Slow; 2] },
         }

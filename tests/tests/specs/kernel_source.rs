@@ -1,4 +1,4 @@
-//! The source of a `Kernel`, and what a compiler says of a wrong body.
+//! The source of a `CustomKernel`, and what a compiler says of a wrong body.
 
 use tile_cuda::__private::compile;
 use tile_cuda::ErrorKind;
@@ -17,7 +17,7 @@ fn every_type_of_argument_and_of_shared_memory_compiles() {
     tile! {
         struct Flip: TransposeVectors { element: u8, nx: 4, ny: 4 }
 
-        struct Everything: Kernel {
+        struct Everything: CustomKernel {
             uses: [Flip],
             threads: 64,
             arguments: {
@@ -35,7 +35,7 @@ fn every_type_of_argument_and_of_shared_memory_compiles() {
             "#,
         }
 
-        struct Nothing: Kernel { threads: 1, arguments: {}, body: "// A comment that goes on \\" }
+        struct Nothing: CustomKernel { threads: 1, arguments: {}, body: "// A comment that goes on \\" }
     }
     assert_eq!((Everything::THREADS, Everything::SHARED_BYTES, Nothing::SHARED_BYTES), (64, 128 + 256, 0));
     assert_compiles(&[Everything::CUDA, Nothing::CUDA, Flip::CUDA, Everything::CUDA].concat());
@@ -44,7 +44,7 @@ fn every_type_of_argument_and_of_shared_memory_compiles() {
 #[test]
 fn an_error_in_an_inline_body_has_the_line_of_the_rust_file() {
     tile! {
-        struct Broken: Kernel {
+        struct Broken: CustomKernel {
             threads: 32,
             arguments: { target: SliceMut<u32> },
             body: r#"
@@ -61,7 +61,7 @@ fn an_error_in_an_inline_body_has_the_line_of_the_rust_file() {
 #[test]
 fn an_error_in_a_file_has_its_path_and_line() {
     tile! {
-        struct Broken: Kernel {
+        struct Broken: CustomKernel {
             threads: 32,
             arguments: { target: SliceMut<u32> },
             helpers_file: "bodies/broken_helpers.cuh",
@@ -76,7 +76,7 @@ fn an_error_in_a_file_has_its_path_and_line() {
 #[test]
 fn a_slice_that_is_only_read_cannot_be_set() {
     tile! {
-        struct Writes: Kernel { threads: 32, arguments: { source: Slice<u32> }, body: "source.set(0, 1);" }
+        struct Writes: CustomKernel { threads: 32, arguments: { source: Slice<u32> }, body: "source.set(0, 1);" }
     }
     assert!(errors_of(Writes::CUDA).contains("declare the argument as a SliceMut"));
 }

@@ -25,8 +25,8 @@ fn items_of_any_name_share_a_source() {
 #[test]
 fn kernels_of_any_name_share_a_source() {
     tile! {
-        struct main: Kernel { threads: 1, arguments: {}, body: "" }
-        struct Größe: Kernel { threads: 1, arguments: {}, body: "" }
+        struct main: CustomKernel { threads: 1, arguments: {}, body: "" }
+        struct Größe: CustomKernel { threads: 1, arguments: {}, body: "" }
         struct class: Gemm {
             a: Matrix<f16, RowMajor>, b: Matrix<f16, RowMajor>, d: Matrix<f16, RowMajor>, warp_shape: [16, 16, 16],
         }
@@ -40,7 +40,7 @@ fn a_body_sees_items_and_arguments_under_their_documented_names() {
         struct Vector: TransposeVectors { element: u8, nx: 2, ny: 2 }
         struct Größe: TransposeVectors { element: u8, nx: 2, ny: 2 }
         struct Launch: TransposeVectors { element: u8, nx: 2, ny: 2 }
-        struct Named: Kernel {
+        struct Named: CustomKernel {
             uses: [Vector, Größe, Launch],
             threads: 1,
             arguments: {

@@ -57,7 +57,7 @@ fn literals_expressions_and_constants() {
 fn operators_bind_as_in_rust() {
     macro_rules! assert_agrees {
         ($($expression:expr),*) => {$({
-            tile! { struct Block: Kernel { threads: $expression, arguments: {}, body: "" } }
+            tile! { struct Block: CustomKernel { threads: $expression, arguments: {}, body: "" } }
             assert_eq!(Block::THREADS, $expression, stringify!($expression));
         })*};
     }
@@ -75,7 +75,7 @@ fn paths_and_aliases_of_elements() {
             threadblock_shape: [128, 128, 32], warp_shape: [64, 64, 32], stages: 3, architectures: [sm_80],
         }
 
-        struct Scalars: Kernel {
+        struct Scalars: CustomKernel {
             threads: 1,
             arguments: { wide: Complex64, narrow: Complex32, long: tile_cuda::Complex<half::bf16> },
             body: "static_assert(sizeof(wide) == 16 && sizeof(narrow) == 8 && sizeof(argument_long) == 4);",
@@ -149,7 +149,7 @@ fn layouts_need_no_import_and_take_constants() {
         tile_cuda::tile! {
             const GROUP: usize = 16;
 
-            pub(super) struct Fill: Kernel {
+            pub(super) struct Fill: CustomKernel {
                 threads: 1,
                 arguments: {
                     named: Matrix<i8, RowMajorInterleaved<GROUP>>,
@@ -167,7 +167,7 @@ fn layouts_need_no_import_and_take_constants() {
 #[test]
 fn an_item_may_refer_to_a_later_one() {
     tile! {
-        struct First: Kernel { uses: [Later], threads: 1, arguments: {}, body: BODY }
+        struct First: CustomKernel { uses: [Later], threads: 1, arguments: {}, body: BODY }
         struct Later: TransposeVectors { element: u8, nx: 4, ny: 4 }
         const BODY: &str = "static_assert(sizeof(Later) > 0);";
     }

@@ -33,7 +33,7 @@ tile! {
     }
 
     /// `d += skip`, in accesses of 16 bytes.
-    struct Add: Kernel {
+    struct Add: CustomKernel {
         threads: 256,
         arguments: { d: SliceMut<bf16>, skip: Slice<bf16> },
         body: r#"

@@ -37,8 +37,9 @@ thread_local! {
 }
 
 /// Queues D = A·B.
-pub(crate) type Launch<'k, T> = dyn for<'a> Fn(Matrix<'a, T, RowMajor>, &'a PackedWeights<u4, T>, MatrixMut<'a, T, RowMajor>) -> tile_cuda::Result<()>
-    + 'k;
+pub(crate) type Launch<'k, T> =
+    dyn for<'a> Fn(Matrix<'a, T, RowMajor>, &'a PackedWeights<u4, T>, MatrixMut<'a, T, RowMajor>) -> Launched + 'k;
+type Launched = tile_cuda::Result<()>;
 
 /// Seeded weights, in enough copies that even the packed ones overflow L2.
 struct Layer<T> {

@@ -1,4 +1,4 @@
-//! Checks what can be known of a `Kernel` without reading its body.
+//! Checks what can be known of a `CustomKernel` without reading its body.
 
 use tile_core::Architecture;
 

@@ -36,7 +36,7 @@ impl From<Violation> for Fault {
 /// and then those that prepare its factors.
 pub(crate) fn faults(plan: &Plan, prover: &mut Prover) -> Vec<Fault> {
     match plan {
-        Plan::Kernel(plan) => kernel::faults(plan, prover),
+        Plan::CustomKernel(plan) => kernel::faults(plan, prover),
         Plan::FragmentIterator(plan) => blocks::fragment_iterator(plan),
         Plan::Operator(multiply) => prover.begin().prove_by(Proof::Shapes, blocks::failures([multiply.plan.check()])),
         Plan::SharedTile(tile) => blocks::shared_tile(tile, prover.begin()),

@@ -59,7 +59,7 @@ macro_rules! kinds {
 kinds! {
     Gemm(gemm::GemmPlan) = gemm::plan,
     Convert(convert::ConvertPlan) = convert::plan,
-    Kernel(kernel::KernelPlan) = kernel::plan,
+    CustomKernel(kernel::KernelPlan) = kernel::plan,
     FragmentIterator(blocks::fragment_iterator::FragmentIteratorPlan) = blocks::fragment_iterator::plan,
     Operator(blocks::operator::OperatorPlan) = blocks::operator::plan,
     SharedTile(blocks::shared_tile::DeclaredTile) = blocks::shared_tile::plan,
@@ -71,7 +71,7 @@ kinds! {
 impl Kind {
     /// Whether it is launched. In Rust a kernel is a struct of arguments, with a lifetime; in CUDA it is no type.
     pub(crate) fn is_kernel(self) -> bool {
-        matches!(self, Self::Gemm | Self::Convert | Self::Kernel)
+        matches!(self, Self::Gemm | Self::Convert | Self::CustomKernel)
     }
 }
 

@@ -35,7 +35,7 @@ fn a_block_shows_its_constants_and_a_small_picture_after_the_users_words() {
 
 #[test]
 fn a_kernel_shows_its_table() {
-    let docs = docs("pub struct Own: Kernel { threads: 96, arguments: {}, body: \"\", architectures: [sm_86] }");
+    let docs = docs("pub struct Own: CustomKernel { threads: 96, arguments: {}, body: \"\", architectures: [sm_86] }");
     assert!(
         docs.contains(" On sm_86:\n   kernel  threads  shared  proven\n   Own          96       0  HF\n"),
         "{docs}"

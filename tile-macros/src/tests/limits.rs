@@ -63,14 +63,14 @@ fn lengths() {
     });
     assert_limit(limits::ARGUMENTS, "more than a kernel's 64", |count| {
         let arguments = numbered(count, |index| format!("a{index}: u8,"));
-        format!("struct K: Kernel {{ threads: 1, arguments: {{ {arguments} }}, body: \"\" }}")
+        format!("struct K: CustomKernel {{ threads: 1, arguments: {{ {arguments} }}, body: \"\" }}")
     });
 }
 
 #[test]
 fn sizes() {
     let array = |length| {
-        format!("struct K: Kernel {{ threads: 1, arguments: {{}}, body: \"\", shared: {{ x: [u8; {length}] }} }}")
+        format!("struct K: CustomKernel {{ threads: 1, arguments: {{}}, body: \"\", shared: {{ x: [u8; {length}] }} }}")
     };
     assert_refused(&array(227 * 1024), &[]);
     assert_refused(&array(227 * 1024 + 1), &["a block has 232448 on sm_90a; free 1"]);

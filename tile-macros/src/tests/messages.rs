@@ -64,7 +64,7 @@ fn wrong_types() {
         ("4", "takes an element type, a matrix or a slice"),
     ] {
         assert_refused(
-            &format!("struct K: Kernel {{ threads: 1, arguments: {{ x: {ty} }}, body: \"\" }}"),
+            &format!("struct K: CustomKernel {{ threads: 1, arguments: {{ x: {ty} }}, body: \"\" }}"),
             &[expected],
         );
     }
@@ -92,7 +92,7 @@ fn wrong_fields() {
         ("shared: { x: [fp32; 8] }", "did you mean `f32`?"),
     ] {
         assert_refused(
-            &format!("struct K: Kernel {{ threads: 32, arguments: {{}}, body: \"\", {fields} }}"),
+            &format!("struct K: CustomKernel {{ threads: 32, arguments: {{}}, body: \"\", {fields} }}"),
             &[expected],
         );
     }
@@ -101,16 +101,16 @@ fn wrong_fields() {
 #[test]
 fn wrong_declarations_leave_the_next_one_readable() {
     for (declaration, expected) in [
-        ("enum A: Kernel {}", "expected `struct Name: Kind"),
+        ("enum A: CustomKernel {}", "expected `struct Name: Kind"),
         ("use a::{b, c};", "expected `struct Name: Kind"),
-        ("struct: Kernel {}", "expected a name"),
-        ("struct fn: Kernel {}", "`fn` is reserved in Rust"),
+        ("struct: CustomKernel {}", "expected a name"),
+        ("struct fn: CustomKernel {}", "`fn` is reserved in Rust"),
         ("struct A { threads: 1 }", "expected `:` and a kind"),
-        ("struct A<const N: usize>: Kernel {}", "takes no generics"),
+        ("struct A<const N: usize>: CustomKernel {}", "takes no generics"),
         ("struct A: Kernel<4> {}", "takes no generics"),
-        ("struct A: Kernel;", "expected fields in braces"),
-        ("struct A: Kernal {}", "did you mean `Kernel`?"),
-        ("struct A: Kernel {}", "needs the fields `threads`, `arguments` and `body`"),
+        ("struct A: CustomKernel;", "expected fields in braces"),
+        ("struct A: CustomKernal {}", "did you mean `CustomKernel`?"),
+        ("struct A: CustomKernel {}", "needs the fields `threads`, `arguments` and `body`"),
         ("const A = 1;", "expected a type and a value"),
         ("const A: usize = 1", "expected `;`"),
         ("const A: usize = 1; const r#A: usize = 2;", "`A` is declared twice"),
@@ -128,7 +128,7 @@ fn wrong_declarations_leave_the_next_one_readable() {
 #[test]
 fn what_depends_on_a_mistake_adds_no_error() {
     let flip = |nx| format!("struct Flip: TransposeVectors {{ element: u8, nx: {nx}, ny: 4 }}");
-    let user = "struct K: Kernel { uses: [Flip], threads: 32, arguments: {}, body: \"\" }";
+    let user = "struct K: CustomKernel { uses: [Flip], threads: 32, arguments: {}, body: \"\" }";
     assert_refused(&format!("{user} {} const N: usize = 1 / 0; const M: usize = N + N;", flip("M")), &["by zero"]);
     assert_refused(&format!("{user} struct Flip: Flop {{}}"), &["unknown kind `Flop`"]);
     assert_refused(&format!("{user} strukt Flip: TransposeVectors {{}}"), &["expected `struct"]);
@@ -138,7 +138,7 @@ fn what_depends_on_a_mistake_adds_no_error() {
 fn a_field_that_cannot_be_read_leaves_the_others_checked() {
     let fields = "threads: 0, arguments: { x: f32 }, shared: { x: [f64; 1 << 20] }, bdy: \"\"";
     let expected = ["0 is out of range", "did you mean `body`?", "also the name of an argument", "8388608 bytes"];
-    assert_refused(&format!("struct K: Kernel {{ {fields} }}"), &expected);
+    assert_refused(&format!("struct K: CustomKernel {{ {fields} }}"), &expected);
 }
 
 #[test]
@@ -150,7 +150,10 @@ fn a_reference_must_be_of_the_right_sort() {
         ("threads: 1, uses: [Flop]", "did you mean `Flip`?"),
         ("threads: 1, shared: { x: Flip }", "takes a `SharedTile`, and `Flip` is a `TransposeVectors`"),
     ] {
-        assert_refused(&format!("{flip} struct K: Kernel {{ arguments: {{}}, body: \"\", {fields} }}"), &[expected]);
+        assert_refused(
+            &format!("{flip} struct K: CustomKernel {{ arguments: {{}}, body: \"\", {fields} }}"),
+            &[expected],
+        );
     }
 }
 

@@ -32,7 +32,7 @@ fn assert_refused(items: &str, expected: &[&str]) {
     assert!(matches, "{items:.300}\ngave {messages:#?}\nexpected {expected:#?}");
 }
 
-/// A `Kernel` with this value for `threads`.
+/// A `CustomKernel` with this value for `threads`.
 fn with_threads(threads: &str) -> String {
-    format!("struct K: Kernel {{ threads: {threads}, arguments: {{}}, body: \"\" }}")
+    format!("struct K: CustomKernel {{ threads: {threads}, arguments: {{}}, body: \"\" }}")
 }

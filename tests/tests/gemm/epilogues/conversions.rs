@@ -97,7 +97,7 @@ fn every_result_is_stored_in_every_output_as_rust_stores_it() -> Result<()> {
 
 tile! {
     /// Each thread converts eight floats, in the whole words that have instructions of their own, and widens a byte.
-    struct Narrow: Kernel {
+    struct Narrow: CustomKernel {
         threads: 256,
         arguments: {
             floats: Slice<f32>, signed_bytes: SliceMut<i8>, unsigned_bytes: SliceMut<u8>, nibbles: SliceMut<i4>,

@@ -1,7 +1,7 @@
 use tile_cuda::prelude::*;
 
 tile! {
-    struct Fill: Kernel {
+    struct Fill: CustomKernel {
         threads: 32,
         arguments: { in: Slice<f32> },
         body: "",

@@ -1,7 +1,7 @@
 use tile_cuda::prelude::*;
 
 tile! {
-    struct Fill: Kernel {
+    struct Fill: CustomKernel {
         threads: 32,
         arguments: { target: SliceMut<f32> },
         body: "target[threadIdx.x] = 1;",

@@ -2,7 +2,7 @@ use tile_cuda::prelude::*;
 
 tile! {
     struct Multiply: Operator { element: f64, operator_shape: [16, 8, 8] }
-    struct Fill: Kernel {
+    struct Fill: CustomKernel {
         uses: [Multiply],
         threads: 32,
         arguments: { target: SliceMut<f32> },

@@ -1,7 +1,7 @@
 use tile_cuda::prelude::*;
 
 tile! {
-    struct Fill: Kernel {
+    struct Fill: CustomKernel {
         threads: 32,
         arguments: { source: Matrix<f32, mine::RowMajor> },
         body: "",

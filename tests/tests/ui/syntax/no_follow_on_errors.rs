@@ -4,7 +4,7 @@ tile! {
     const WARPS: usize = 4 / 0;
 
     struct Flip: TransposeVectors { element: u8, nx: WARPS, ny: 4 }
-    struct Fill: Kernel {
+    struct Fill: CustomKernel {
         uses: [Flip],
         threads: 32 * WARPS,
         arguments: { target: SliceMut<f32> },

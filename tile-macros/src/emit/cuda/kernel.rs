@@ -1,4 +1,4 @@
-//! Prints a `Kernel`: the user's body as a function of named arguments, and an entry point that calls it.
+//! Prints a `CustomKernel`: the user's body as a function of named arguments, and an entry point that calls it.
 
 use tile_core::__private::Major;
 

@@ -34,7 +34,7 @@ fn definition(out: &mut Writer, spec: &Spec) {
         Plan::SharedTile(tile) => shared_tile::print(out, &name, tile),
         Plan::ThreadMap(map) => thread_map::print(out, &name, &map.plan),
         Plan::TileIterator(iterator) => tile_iterator::print(out, &name, &names::item(&iterator.map), &iterator.plan),
-        Plan::Kernel(plan) => kernel::define(out, spec, plan),
+        Plan::CustomKernel(plan) => kernel::define(out, spec, plan),
         Plan::TransposeVectors(plan) => transpose::print(out, &name, plan),
         Plan::Convert(plan) => convert::kernel(out, &name, plan),
         Plan::Gemm(plan) => gemm::gemm(out, &name, plan),

@@ -40,7 +40,7 @@ pub(crate) fn block(spec: &Spec) -> Option<String> {
             let (strategy, permutes) = (constant("STRATEGY", plan.strategy), constant("PERMUTES", plan.permutes()));
             (vec![constant("NX", plan.nx), constant("NY", plan.ny), strategy, permutes], Vec::new())
         }
-        Plan::Gemm(_) | Plan::Convert(_) | Plan::Kernel(_) => return None,
+        Plan::Gemm(_) | Plan::Convert(_) | Plan::CustomKernel(_) => return None,
     };
     let pictures = pictures.iter().map(|picture| picture.thumbnail().to_string());
     let claims: Vec<_> = spec.proofs.iter().flat_map(|proofs| proofs.iter()).map(|proof| proof.claim()).collect();

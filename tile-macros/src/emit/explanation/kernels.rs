@@ -52,7 +52,7 @@ impl Explanation {
         Some(match &spec.plan {
             Plan::Gemm(plan) => Self::gemm(spec, &item, plan),
             Plan::Convert(plan) => Self::convert(spec, item, plan),
-            Plan::Kernel(plan) => Self::custom(spec, item, plan),
+            Plan::CustomKernel(plan) => Self::custom(spec, item, plan),
             _ => return None,
         })
     }
@@ -129,7 +129,8 @@ impl Explanation {
         let notes =
             [table(&["shared", "holds", "from", "bytes"], pieces), table(&["item", "kind", "proven"], items)].concat();
         let of_items: Vec<_> = spec.dependencies.iter().map(|item| proofs_of(item)).collect();
-        let subject = format!("a Kernel of {}, whose body is not checked", counted(plan.arguments.len(), "argument"));
+        let subject =
+            format!("a CustomKernel of {}, whose body is not checked", counted(plan.arguments.len(), "argument"));
         Self::new(spec, &subject, &["kernel", "threads", "shared"], drafts, &(notes + KEY), &of_items)
     }
 

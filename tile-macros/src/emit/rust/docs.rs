@@ -41,7 +41,7 @@ pub(super) fn explanation(library: &Library, spec: &Spec) -> TokenStream {
         (&spec.header.name, explanation.to_string(), &explanation);
     let (entries, lines) = (rows.iter().map(|row| &row.entry), rows.iter().map(|row| &row.line));
     let lifetime = match &spec.plan {
-        Plan::Kernel(plan) if !plan.borrows() => None,
+        Plan::CustomKernel(plan) if !plan.borrows() => None,
         _ => Some(quote!(<'static>)),
     };
     quote! {

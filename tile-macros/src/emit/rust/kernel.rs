@@ -1,4 +1,4 @@
-//! Prints a `Kernel` as the struct of its arguments.
+//! Prints a `CustomKernel` as the struct of its arguments.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{quote, quote_spanned};

@@ -41,7 +41,7 @@ fn item(library: &Library, spec: &Spec, cuda: &str) -> TokenStream {
         Plan::SharedTile(plan) => alias.shared_tile(plan),
         Plan::ThreadMap(plan) => alias.thread_map(plan),
         Plan::TileIterator(plan) => alias.tile_iterator(plan),
-        Plan::Kernel(plan) => kernel::item(library, spec, plan, cuda),
+        Plan::CustomKernel(plan) => kernel::item(library, spec, plan, cuda),
         Plan::TransposeVectors(plan) => transpose::print(library, spec, plan, cuda),
         Plan::Convert(plan) => convert::item(library, spec, plan, cuda),
         Plan::Gemm(plan) => gemm::gemm(library, spec, plan, cuda),

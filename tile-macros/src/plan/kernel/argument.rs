@@ -1,4 +1,4 @@
-//! The typed arguments of a `Kernel`.
+//! The typed arguments of a `CustomKernel`.
 
 use proc_macro2::Ident;
 use tile_core::__private::Order;

@@ -1,4 +1,4 @@
-//! Plans a `Kernel`: a user's own CUDA body, with typed arguments and the items that it uses.
+//! Plans a `CustomKernel`: a user's own CUDA body, with typed arguments and the items that it uses.
 
 mod argument;
 mod code;
@@ -43,7 +43,7 @@ impl Plan {
     pub(crate) fn needs(&self) -> Needs {
         let of_threads = |threads| Needs { threads: Some(threads), ..Needs::default() };
         match self {
-            Self::Gemm(_) | Self::Convert(_) | Self::Kernel(_) => Needs::default(),
+            Self::Gemm(_) | Self::Convert(_) | Self::CustomKernel(_) => Needs::default(),
             Self::FragmentIterator(_) | Self::TransposeVectors(_) => Needs::default(),
             Self::ThreadMap(map) => of_threads(map.plan.map.threads.count()),
             Self::TileIterator(iterator) => of_threads(iterator.plan.map.map.threads.count()),

@@ -1,4 +1,4 @@
-//! Lays out the shared memory of a `Kernel`.
+//! Lays out the shared memory of a `CustomKernel`.
 
 use std::rc::Rc;
 
