@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use tile_core::__private::WeightOrder;
 
-use super::tensor::Tensor;
+use super::tensor::{MAX_EXTENT, Tensor};
 use crate::{ElementType, Error, Result};
 
 /// A packed group has `1 << shift` rows.
@@ -85,26 +85,29 @@ impl Groups<'_> {
 
 impl Arrangement {
     /// For rows that belong to these groups.
-    pub(super) fn new(groups: &[u32]) -> Self {
+    pub(super) fn new(groups: &[u32]) -> Result<Self> {
         let changes = (1..groups.len()).filter(|&row| groups[row] != groups[row - 1]);
         let shift = changes.map(usize::trailing_zeros).min().unwrap_or(*SHIFTS.end());
         if !SHIFTS.contains(&shift) {
             return Self::sorted(groups);
         }
-        Self { depth: groups.len(), shift, groups: groups.iter().copied().step_by(1 << shift).collect(), sources: None }
+        let of_runs = groups.iter().copied().step_by(1 << shift).collect();
+        Ok(Self { depth: groups.len(), shift, groups: of_runs, sources: None })
     }
 
     /// Brings each group's rows together, and pads them to whole runs of the length that takes the least memory.
-    fn sorted(groups: &[u32]) -> Self {
+    fn sorted(groups: &[u32]) -> Result<Self> {
         let mut rows: Vec<_> = (0..groups.len() as u32).collect();
         rows.sort_by_key(|&row| groups[row as usize]);
         let members = || rows.chunk_by(|&left, &right| groups[left as usize] == groups[right as usize]);
         let sizes: Vec<_> = members().map(<[u32]>::len).collect();
-        let bits = |shift: &u32| {
-            let depth = sizes.iter().fold(0, |start: usize, size| start.next_multiple_of(1 << shift) + size);
-            4 * depth + 32 * depth.div_ceil(1 << shift)
-        };
+        let depth = |shift: u32| sizes.iter().fold(0, |start: usize, size| start.next_multiple_of(1 << shift) + size);
+        let bits = |&shift: &u32| 4 * depth(shift) + 32 * depth(shift).div_ceil(1 << shift);
         let shift = SHIFTS.min_by_key(bits).unwrap_or(*SHIFTS.start());
+        if depth(shift) > MAX_EXTENT {
+            let (count, padded) = (sizes.len(), depth(shift));
+            return Err(Error::argument(format!("the {count} groups pad K to {padded}, which is more than 2^26")));
+        }
 
         let mut sources = Vec::new();
         for members in members() {
@@ -112,7 +115,7 @@ impl Arrangement {
             sources.extend(members);
         }
         let groups = sources.iter().step_by(1 << shift).map(|&row| groups[row as usize]).collect();
-        Self { depth: sources.len(), shift, groups, sources: Some(sources) }
+        Ok(Self { depth: sources.len(), shift, groups, sources: Some(sources) })
     }
 
     /// The original row of packed row `row`, unless that is padding.
@@ -132,7 +135,7 @@ mod tests {
     /// The depth, the rows of a packed group, and whether A must be gathered.
     fn arranged(rows: usize, group: impl Fn(usize) -> usize) -> (usize, usize, bool) {
         let groups: Vec<_> = (0..rows).map(|row| group(row) as u32).collect();
-        let arrangement = Arrangement::new(&groups);
+        let arrangement = Arrangement::new(&groups).unwrap();
         let mut seen = Vec::new();
         for row in 0..arrangement.depth + 64 {
             if let Some(source) = arrangement.source(row) {
@@ -160,5 +163,12 @@ mod tests {
         assert_eq!(arranged(480, |row| row / 48), (624, 64, true));
         assert_eq!(arranged(400, |row| row % 20), (628, 32, true));
         assert_eq!(arranged(3, |row| row), (65, 32, true));
+    }
+
+    #[test]
+    fn groups_that_pad_k_past_the_limit_are_refused() {
+        let one_row_each: Vec<_> = (0..=(MAX_EXTENT / 32) as u32).collect();
+        let Err(error) = Arrangement::new(&one_row_each) else { panic!("it was arranged") };
+        assert!(error.to_string().contains("pad K to 67108865"), "{error}");
     }
 }

@@ -71,7 +71,7 @@ impl<T: Activation> QuantisedWeights<u4, T> {
         group_of: &[u32],
         read: impl Fn(Range<usize>, &mut [u64]) -> Result<StripLevels<T>> + Sync,
     ) -> Result<Self> {
-        let arrangement = Arrangement::new(group_of);
+        let arrangement = Arrangement::new(group_of)?;
         let [length, lines] = WeightOrder::shapes([columns, arrangement.depth])[0];
         let mut words = zeroed(length * lines)?;
 

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{Element, ElementType, Error, Result, bf16, f16};
 
 /// The most rows or columns of weights. Padding makes K up to 32 times longer, which must still fit 32 bits.
-const MAX_EXTENT: usize = 1 << 26;
+pub(super) const MAX_EXTENT: usize = 1 << 26;
 
 pub(super) const FLOATS: &[ElementType] = &[ElementType::F16, ElementType::Bf16, ElementType::F32];
 pub(super) const WORDS: &[ElementType] = &[ElementType::I32, ElementType::U32];
