@@ -140,3 +140,20 @@ fn a_second_process_compiles_nothing() {
     in_child(&[("TILE_CACHE_DIR", cache)]);
     assert_eq!(entries(), built);
 }
+
+/// A launch finds its `__shared__` variables through the system's loader, whose locks a load takes too.
+#[test]
+fn launches_with_shared_variables_do_not_deadlock_with_loads() {
+    const KERNEL: &str = "TILE_KERNEL(kernel, Arguments, 1, 1) {
+        static __shared__ volatile u32 held;
+        held = parameters.input[0];
+        parameters.output[0] = held;
+    }";
+    let load_and_run = |word| Kernel::load(&emulator(), KERNEL, 1, 0).unwrap().run(0, &[word], 1).unwrap();
+    load_and_run(0);
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| (0..40).for_each(|word| assert_eq!(load_and_run(word), [word])));
+        }
+    });
+}

@@ -6,8 +6,9 @@ mod gallery;
 use std::fs;
 use std::path::PathBuf;
 
+/// Tests run in their package's folder, also where they are gathered.
 fn docs() -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../docs")
+    PathBuf::from("../docs")
 }
 
 fn pages() -> String {

@@ -22,8 +22,8 @@ constexpr u64 MOST_STATIC_SHARED_BYTES = 48 << 10;
     machine->failed = true;
 }
 
-// Notes the segments of `object` if it holds the kernel.
-int note_segments(dl_phdr_info* object, size_t, void*) {
+// Notes the segments of `object` if it holds the kernel, and in `module` the number of its thread-local storage.
+int note_segments(dl_phdr_info* object, size_t, void* module) {
     const auto* segments = object->dlpi_phdr;
     const auto* end = segments + object->dlpi_phnum;
     const auto span = [&](const auto& segment) { return Span{object->dlpi_addr + segment.p_vaddr, segment.p_memsz}; };
@@ -35,8 +35,8 @@ int note_segments(dl_phdr_info* object, size_t, void*) {
         if (segment->p_type == PT_LOAD) {
             (segment->p_flags & PF_W ? machine->variables : machine->constants).push_back(span(*segment));
         } else if (segment->p_type == PT_TLS) {
-            const size_t start[2] = {object->dlpi_tls_modid, 0};
-            machine->static_shared = {number(__tls_get_addr(start)), segment->p_memsz};
+            *static_cast<size_t*>(module) = object->dlpi_tls_modid;
+            machine->static_shared.bytes = segment->p_memsz;
         }
     }
     return 1;
@@ -45,7 +45,10 @@ int note_segments(dl_phdr_info* object, size_t, void*) {
 void prepare() {
     const Launch& launch = machine->launch;
     const Kernel& kernel = *launch.kernel;
-    dl_iterate_phdr(note_segments, nullptr);
+    size_t module_and_offset[2] = {};
+    dl_iterate_phdr(note_segments, module_and_offset);
+    // Within that walk, this would take the loader's locks in the opposite order to another thread's dlopen.
+    if (module_and_offset[0]) machine->static_shared.start = number(__tls_get_addr(module_and_offset));
     if (launch.threads > kernel.most_threads) {
         refuse("the launch has %u threads in a block, and the kernel allows %u", launch.threads, kernel.most_threads);
     } else if (launch.parameter_bytes < kernel.parameter_bytes) {
