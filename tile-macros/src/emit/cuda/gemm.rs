@@ -149,6 +149,7 @@ fn warp_specialised(out: &mut Writer, candidate: &Candidate) {
     out.constant("CONSUMER_REGISTERS", consumer);
     out.constant("PRODUCER_REGISTERS", producer.unwrap_or(0));
     out.constant("TURN", tiling.turn().unwrap_or(0));
+    out.constant("LAG", candidate.budget.lag);
     out.flag("DEFERS_STORES", candidate.budget.defers_stores);
     out.flag("SPLITS_K", candidate.choice.most_splits > 1);
     parameters(out, candidate, &format!("WarpSpecialisedParameters<{output}>"), "tile::detail::TensorMap");

@@ -8,7 +8,6 @@ use super::EpiloguePlan;
 const WARP: usize = 32;
 /// What a thread's bookkeeping leaves free while it waits for its inputs.
 const SLACK_REGISTERS: usize = 8;
-const BARRIER_BYTES_PER_STAGE: usize = 2 * size_of::<u64>();
 
 /// Shared memory starts with the stages. Slots of partial sums later take their place.
 pub(crate) struct Budget {
@@ -21,6 +20,8 @@ pub(crate) struct Budget {
     pub(crate) defers_stores: bool,
     /// Whether they hold a tile of each input matrix while it is summed.
     pub(crate) prefetches_matrices: bool,
+    /// The stages of a tile that the second warpgroup multiplies after the first has started its last.
+    pub(crate) lag: usize,
 }
 
 impl Budget {
@@ -28,7 +29,7 @@ impl Budget {
         let stages = tiling.stages * tiling.stage_bytes();
         // The warp-specialised schedule keeps loading while it stores, so only the other can reuse its stages.
         let (scratch_at, barriers) = match tiling.is_warp_specialised() {
-            true => (stages, tiling.stages * BARRIER_BYTES_PER_STAGE),
+            true => (stages, (2 * tiling.stages + usize::from(lag(tiling) > 0)) * size_of::<u64>()),
             false if tiling.warps()[2] > 1 => (tiling.threads() / WARP * slot_bytes(tiling), 0),
             false => (0, 0),
         };
@@ -52,6 +53,7 @@ impl Budget {
             shared_bytes: stages.max(barriers_at + barriers),
             defers_stores: results <= spare,
             prefetches_matrices: (1..=for_matrices).contains(&matrices),
+            lag: lag(tiling),
         }
     }
 
@@ -64,6 +66,13 @@ impl Budget {
         let violation = Violation::new("threadblock_shape", message, &[self.shared_bytes, limit]);
         if self.shared_bytes <= limit { Ok(()) } else { Err(violation.naming(architecture.name())) }
     }
+}
+
+/// Two warpgroups that only issue `wgmma` can hide each other's epilogue, if the ring has stages to spare.
+fn lag(tiling: &Tiling) -> usize {
+    let only_issues = tiling.interval().is_none() && tiling.turn().is_none() && !tiling.scheme.has_weights;
+    let is_pair = tiling.is_wgmma() && tiling.multiplying_threads() == 2 * tiling.operator.threads();
+    if only_issues && is_pair && tiling.stages >= 4 { 2 } else { 0 }
 }
 
 /// A slot that holds one warp's sums, and the map by which its lanes write and read it.

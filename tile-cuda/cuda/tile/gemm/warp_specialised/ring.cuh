@@ -18,6 +18,8 @@ struct Ring {
     TILE_DEVICE SharedAddress b() const { return a() + Plan::B_AT; }
     TILE_DEVICE SharedAddress full() const { return shared + Plan::BARRIERS_AT + stage * sizeof(u64); }
     TILE_DEVICE SharedAddress empty() const { return full() + Plan::STAGES * sizeof(u64); }
+    // Says that the first warpgroup has started the last stage of its tile.
+    TILE_DEVICE SharedAddress lead() const { return shared + Plan::BARRIERS_AT + 2 * Plan::STAGES * sizeof(u64); }
 
     TILE_DEVICE void advance() {
         if (++stage == Plan::STAGES) {

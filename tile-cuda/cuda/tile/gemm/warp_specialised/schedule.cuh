@@ -58,6 +58,7 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring
     Results results[Plan::CHUNKS];
     Site site{};
     bool is_pending = false;
+    [[maybe_unused]] u32 lead_parity = 0;
     for (Work<Plan> work{outcome.grid}; work.is_left(); work.advance()) {
         multiplier.multiply(true);
         u32 stage = 1, errands = 0;
@@ -99,6 +100,16 @@ TILE_DEVICE void consume(const typename Plan::Parameters& parameters, const Ring
                 ++stage;
             }
         }
+        if constexpr (Plan::LAG > 0) {
+            // The second warpgroup holds back its last stages, so that each multiplies during the other's epilogue. A
+            // tile longer than the ring keeps the first from passing two phases of their barrier.
+            if (work.stages > Plan::STAGES) {
+                multiply_until(work.stages - warp / 4 * Plan::LAG);
+                if (warp >= 4) barrier_wait(ring.lead(), lead_parity);
+                if (warp < 4 && threadIdx.x % 32 == 0) barrier_arrive(ring.lead(), cluster_rank());
+                lead_parity ^= 1;
+            }
+        }
         multiply_until(work.stages);
         multiplier.finish();
         add_to_totals<Plan>(totals, multiplier.sums);
@@ -133,6 +144,7 @@ TILE_DEVICE void warp_specialised_gemm(const typename Plan::Parameters& paramete
             barrier_init(stage.full(), 1);
             barrier_init(stage.empty(), CONSUMER_WARPS * Team<Plan>::SIZE);
         }
+        if constexpr (Plan::LAG > 0) barrier_init(ring.lead(), 4);
         fence_barrier_init();
     }
     if constexpr (Team<Plan>::SIZE > 1) {
