@@ -56,7 +56,14 @@ pub fn load_custom<S: CustomSpec>(device: &Device) -> Result<CustomKernel<S>> {
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
     let source = Source { name: S::NAME, text: S::SOURCE, entry: S::ENTRY, shared_bytes: S::SHARED_BYTES };
-    Ok(CustomKernel { function: Arc::new(device.load(&source)?), spec: PhantomData })
+    let function = device.load(&source).map_err(|error| match error.kind() {
+        // C++ can only say that the name of a forgotten item is not declared.
+        ErrorKind::Compile => {
+            Error::new(error.kind(), format!("{error}\nnote: a body sees only the items in its `uses`"))
+        }
+        _ => error,
+    })?;
+    Ok(CustomKernel { function: Arc::new(function), spec: PhantomData })
 }
 
 impl<S: CustomSpec> CustomKernel<S> {

@@ -80,3 +80,13 @@ fn a_slice_that_is_only_read_cannot_be_set() {
     }
     assert!(errors_of(Writes::CUDA).contains("declare the argument as a SliceMut"));
 }
+
+#[test]
+fn a_body_that_does_not_compile_is_reminded_of_its_uses() {
+    tile! {
+        struct Rows: ThreadMap { kind: Stripmined, shape: [32, 1], threads: 32, elements_per_access: 1 }
+        struct Forgets: CustomKernel { threads: 32, arguments: { out: SliceMut<u32> }, body: "out[0] = Rows::THREADS;" }
+    }
+    let error = Forgets::load(&Device::emulator(Architecture::Sm80).unwrap()).unwrap_err().to_string();
+    assert!(error.contains("Rows") && error.ends_with("the items in its `uses`"), "{error}");
+}
