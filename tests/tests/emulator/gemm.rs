@@ -163,8 +163,8 @@ fn a_missing_barrier_of_split_k_is_caught() {
 #[test]
 fn a_ping_pong_barrier_that_can_be_overrun_is_caught() {
     // Each block takes three tiles of three k-blocks, so that two of them fit the pipeline at once.
-    let run = |to| Mutant::new::<PingPong>("loop.count <= STAGES", to).is_right_at::<bf16, f32>([128, 192, 192]);
-    assert_fails(run("loop.count <= OFFSET"), &["races with the end of the next phase", "policies.cuh:"]);
+    let run = |to| Mutant::new::<PingPong>("count <= STAGES", to).is_right_at::<bf16, f32>([128, 192, 192]);
+    assert_fails(run("count <= OFFSET"), &["races with the end of the next phase", "policies.cuh:"]);
 }
 
 #[test]

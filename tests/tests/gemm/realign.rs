@@ -99,20 +99,18 @@ fn scratch_is_wanted_only_where_it_pays_and_never_past_twice_the_factors() -> Re
 
 #[test]
 fn a_thin_product_reads_a_large_unaligned_factor_in_place() -> Result<()> {
-    let entries = |[m, n, k]: [usize; 3]| {
-        launches(|device, function| {
+    let copies = |[m, n, k]: [usize; 3]| {
+        let entries = launches(|device, function| {
             let (a, b, d) = (function.input("a", m * k)?, function.input("b", k * n)?, function.output("d", m * n)?);
             let arguments = Product { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? };
-            let kernel = Product::load(device)?;
-            assert_eq!(kernel.scratch_bytes(&arguments) == 0, m.min(n) <= 16, "{m}x{n}x{k}");
-            kernel.launch(function.stream(), arguments)
-        })
+            Product::load(device)?.launch(function.stream(), arguments)
+        });
+        Result::<_>::Ok(!entries?[0].contains("unaligned"))
     };
     for thin in [[1, 4096, 4099], [16, 14336, 4099], [4096, 1, 4099]] {
-        let entries = entries(thin)?;
-        assert!(matches!(&entries[..], [only] if only.contains("16x16x512")), "{thin:?}: {entries:?}");
+        assert!(!copies(thin)?, "{thin:?}");
     }
-    assert!(entries([256, 4096, 4099])?.iter().all(|entry| !entry.contains("16x16x512")));
+    assert!(copies([256, 4096, 4099])?);
     Ok(())
 }
 

@@ -146,8 +146,14 @@ fn shared_memory_is_reused_only_between_phases() {
 
 #[test]
 fn a_launch_gives_every_block_of_a_split_some_of_k() {
-    let plan =
-        TileSchedulerPlan { tile: [128, 64], cluster: [2, 1], is_persistent: true, most_splits: 4, slices_k: false };
+    let plan = TileSchedulerPlan {
+        tile: [128, 64],
+        cluster: [2, 1],
+        is_persistent: true,
+        most_splits: 4,
+        slices_k: false,
+        width_step: None,
+    };
     let blocks = |k_blocks, splits| plan.launch([3, 257, 100], [k_blocks, splits], 5).map(|(_, blocks)| blocks);
     assert_eq!([blocks(6, 1), blocks(7, 4), blocks(6, 4)], [Some([2, 5, 1]), Some([8, 12, 1]), None]);
     assert_eq!(plan.launch([usize::MAX, 257, 100], [1, 1], 5), None);

@@ -84,11 +84,12 @@ parameter_struct! {
     /// The partial sums of slices of K, in scratch memory.
     #[derive(Default)]
     pub struct PartialSumParameters {
-        /// Those that the launch adds up in place of a product, if there are any `slices`.
-        source: u64 = "const tile::u8*",
+        /// A row-major matrix for each plane of each batch of each slice. Strides count their elements.
+        data: u64 = "tile::u8*",
         slices: u32 = "tile::u32",
-        /// Where it leaves its own, if its grid has several layers.
-        destination: u64 = "tile::u8*",
+        pitch: u32 = "tile::u32",
+        plane_stride: u32 = "tile::u32",
+        slice_stride: u32 = "tile::u32",
     }
 }
 
@@ -120,8 +121,10 @@ parameter_struct! {
         /// The same with the box that crosses the last row of a K-major A, or column of B, cut to end there.
         a_edge: TensorMap = "tile::detail::TensorMap",
         b_edge: TensorMap = "tile::detail::TensorMap",
+        /// B's with the box cut to end where a narrowed tile does.
+        narrowed_edge: TensorMap = "tile::detail::TensorMap",
         scales: TensorMap = "tile::detail::TensorMap",
-        /// Bit 0 says that A needs such a map and has one, and bit 1 that B does.
+        /// A bit for each of those three edges that the launch needs and has.
         has_edges: u32 = "tile::u32",
         /// M and N.
         rows: u32 = "tile::u32",
@@ -132,6 +135,9 @@ parameter_struct! {
         b_batched: u32 = "tile::u32",
         /// What the words and the scales of packed weights in a stage come to.
         weights_bytes: u32 = "tile::u32",
+        /// 1 if only one tile reads each part of the caller's B. A model's next launches will not want those weights,
+        /// so they must not push its code or its activations out of L2.
+        reads_weights_once: u32 = "tile::u32",
         epilogue: EpilogueParameters = "EpilogueParameters",
         grid: TileGrid = "tile::detail::TileGrid",
         groups: GroupParameters = "GroupParameters",

@@ -82,8 +82,7 @@ impl Parameter for TileGrid {
     const FOOTPRINT: Footprint = Footprint::words(4);
 
     fn write_to(&self, bytes: &mut [u8]) {
-        let Self { count, rows, columns, band, k_blocks, k_blocks_per_split, first: [row, column] } = *self;
-        [count, rows, columns, band, k_blocks, k_blocks_per_split, row, column].write_to(bytes);
+        self.words().write_to(bytes);
     }
 }
 

@@ -60,7 +60,8 @@ pub struct Scheme {
     pub summation: Summation,
     /// Whether each number is packed as a high and a low part, which take three products.
     pub is_split: bool,
-    /// Whether the operands are read as they are, and split in that way in registers.
+    /// Whether the operands are read as they are, and split in that way in registers. If B is packed all the same,
+    /// only A is.
     pub splits_in_registers: bool,
     /// Whether each row of A and each column of B is packed scaled by a power of two.
     pub is_scaled: bool,
@@ -136,6 +137,16 @@ impl Scheme {
         let products = if matches!(self.products, Products::Stacked) { Products::Four } else { self.products };
         let splits_in_registers = self.is_split && !self.is_scaled;
         if splits_in_registers { Some(Self { is_split: false, splits_in_registers, products, ..self }) } else { None }
+    }
+
+    /// The same products with only B packed, if it splits f32 into TF32.
+    pub const fn with_a_in_registers(self) -> Option<Self> {
+        if self.in_registers().is_some() { Some(Self { splits_in_registers: true, ..self }) } else { None }
+    }
+
+    /// Whether it is such a scheme.
+    pub const fn splits_only_a(self) -> bool {
+        self.is_split && self.splits_in_registers
     }
 
     /// The same with `element` for B, if an operator multiplies the two.

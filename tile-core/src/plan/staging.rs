@@ -1,7 +1,7 @@
 //! Epilogue staging: a register tile to or from global memory, in coalesced accesses, through a warp's own shared tile.
 
 use super::map::WARP;
-use super::{Coordinates, MapPlan, RegisterLayout, SharedTilePlan, ThreadMapPlan, TileIteratorPlan};
+use super::{Coordinates, MapPlan, MatrixLoadPlan, RegisterLayout, SharedTilePlan, ThreadMapPlan, TileIteratorPlan};
 use crate::order::{Major, Order};
 use crate::violation::require;
 use crate::{ElementType, Layout, Violation};
@@ -57,6 +57,8 @@ pub struct StagingPlan {
     pub tile: SharedTilePlan,
     /// The chunk as the registers hold it.
     pub registers: ThreadMapPlan,
+    /// The same by `ldmatrix` and `stmatrix`, where they serve.
+    pub matrices: Option<MatrixLoadPlan>,
     /// The chunk as coalesced vectors.
     pub vectors: ThreadMapPlan,
     /// The chunk an element at a time, for a matrix that is not aligned.
@@ -98,12 +100,20 @@ impl StagingPlan {
         let staged = if element.bits() < 8 { ElementType::I8 } else { element };
         let (tile, registers) =
             (SharedTilePlan::in_panels(staged, shape, panel)?, chunk.thread_map(staged, order.major)?);
-        Ok(Self { order, tile, registers, vectors, elements, iterators: [of_vectors, of_elements] })
+        let is_transposed = order.major == Major::Column;
+        let matrices = MatrixLoadPlan::of_pairs(&chunk.values, chunk.shape, &Coordinates::ORIGIN, is_transposed);
+        let matrices = matrices.ok().filter(|_| element.bits() == 16 && is_plain && is_made_of_matrices(chunk));
+        Ok(Self { order, tile, registers, matrices, vectors, elements, iterators: [of_vectors, of_elements] })
     }
 
     /// With a swizzle that frees the tile from bank conflicts, if one does. The search is slow, and changes no size.
     pub fn swizzled(&self) -> Self {
-        Self { tile: self.tile.swizzled_for(&self.maps()).unwrap_or(self.tile), ..*self }
+        let [registers, vectors, elements] = self.maps();
+        let with_lines = |load: MatrixLoadPlan| self.tile.swizzled_for(&[load.lines, registers, vectors, elements]);
+        match self.matrices.and_then(with_lines) {
+            Some(tile) => Self { tile, ..*self },
+            None => Self { tile: self.tile.swizzled_for(&self.maps()).unwrap_or(self.tile), matrices: None, ..*self },
+        }
     }
 
     /// What the matrix holds.
@@ -118,6 +128,18 @@ impl StagingPlan {
 
     /// Proves that each of them touches each element once, without bank conflicts.
     pub fn check(&self) -> Result<(), Violation> {
-        self.maps().iter().try_for_each(|map| self.tile.check_whole_access(map))
+        self.maps().iter().try_for_each(|map| self.tile.check_whole_access(map))?;
+        self.matrices.map_or(Ok(()), |load| self.tile.check_whole_access(&load.lines))
     }
+}
+
+/// Whether each pair of a lane's values is its part of an 8x8 matrix, and those come in fours.
+fn is_made_of_matrices(chunk: &RegisterLayout) -> bool {
+    let is_pair = |value: usize| {
+        let [row, column] = chunk.values.at(value);
+        (row | column).is_multiple_of(8) && chunk.values.at(value + 1) == [row, column + 1]
+    };
+    (0..WARP).all(|lane| chunk.threads.at(lane) == [lane / 4, lane % 4 * 2])
+        && chunk.values.count().is_multiple_of(8)
+        && (0..chunk.values.count()).step_by(2).all(is_pair)
 }

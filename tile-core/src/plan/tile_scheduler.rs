@@ -19,6 +19,8 @@ pub struct TileSchedulerPlan {
     pub most_splits: usize,
     /// Whether a launch may also cut K into slices, each for a layer of its grid.
     pub slices_k: bool,
+    /// If a launch may make its tiles narrower, the columns that their width is a multiple of.
+    pub width_step: Option<usize>,
 }
 
 /// The scheduler of a product whose rows are in groups that only the device knows. Each group has tiles of its own.
@@ -45,15 +47,17 @@ pub struct TileGrid {
     pub k_blocks: u32,
     /// The most k-blocks that one block takes.
     pub k_blocks_per_split: u32,
-    /// The row and the column of the first tile, where a launch computes only a part of the output.
-    pub first: [u32; 2],
+    /// For a kernel that narrows its tiles: the columns of a block's, and those of its output.
+    pub width: u32,
+    #[allow(missing_docs)]
+    pub output_columns: u32,
 }
 
 impl TileGrid {
-    /// With K shared evenly among that many blocks, unless one would have none of it.
-    pub fn in_parts(self, parts: usize) -> Option<Self> {
-        let each = (self.k_blocks as usize).div_ceil(parts);
-        (each * (parts - 1) < self.k_blocks as usize).then_some(Self { k_blocks_per_split: each as u32, ..self })
+    /// Its fields, as the device has them.
+    pub fn words(self) -> [u32; 8] {
+        let Self { count, rows, columns, band, k_blocks, k_blocks_per_split, width, output_columns } = self;
+        [count, rows, columns, band, k_blocks, k_blocks_per_split, width, output_columns]
     }
 }
 
@@ -111,7 +115,8 @@ impl TileSchedulerPlan {
         require!(self.most_splits.is_power_of_two(), "cluster_shape", "K cannot be split {} ways", self.most_splits);
         let is_lone = self.cluster_blocks(self.most_splits) == 1;
         require!(self.is_persistent || is_lone, "cluster_shape", "only a persistent kernel has clusters");
-        require!(!self.slices_k || self.cluster_blocks(1) == 1, "cluster_shape", "a multicast group cannot slice K");
+        let step = if let Some(step) = self.width_step { step } else { 1 };
+        require!(self.tile[1].is_multiple_of(step), "threadblock_shape", "a tile cannot narrow in steps of {}", step);
         Self::check_cluster(self.cluster)
     }
 
@@ -125,6 +130,7 @@ impl TileSchedulerPlan {
         resident: usize,
     ) -> Option<(TileGrid, [u32; 3])> {
         let [height, width] = [0, 1].map(|axis| self.tile[axis] * self.cluster[axis]);
+        let output_columns = u32::try_from(columns).unwrap_or(u32::MAX);
         let [rows, columns] = [rows.div_ceil(height), columns.div_ceil(width)];
         let (count, per_split) = (batches.checked_mul(rows.checked_mul(columns)?)?, k_blocks.div_ceil(splits));
         let can_split =
@@ -140,9 +146,9 @@ impl TileSchedulerPlan {
             // A cluster that splits K takes one tile, since it reduces in the memory of its stages.
             (true, _) => [self.cluster_blocks(splits), count, 1],
         };
-        let [count, rows, columns, band, k_blocks, k_blocks_per_split] =
-            [count, rows, columns, band, k_blocks, per_split].map(|number| number as u32);
-        let grid = TileGrid { count, rows, columns, band, k_blocks, k_blocks_per_split, first: [0; 2] };
+        let [count, rows, columns, band, k_blocks, k_blocks_per_split, width] =
+            [count, rows, columns, band, k_blocks, per_split, self.tile[1]].map(|number| number as u32);
+        let grid = TileGrid { count, rows, columns, band, k_blocks, k_blocks_per_split, width, output_columns };
         Some((grid, blocks.map(|number| number as u32)))
     }
 }

@@ -40,6 +40,8 @@ struct TensorMap : AlignedStorage<128, 128> {};
 using engine::allow_unwritten_reads;
 using engine::shared_memory;
 
+inline void prefetch_global(const void*) {}
+
 template <class T>
 T load_shared(SharedAddress address) {
     T value;
@@ -224,14 +226,22 @@ void prefetch_box(const TensorMap& map, const i32 (&corner)[RANK]) {
     engine::prefetch_box(&map, corner, RANK);
 }
 
+inline u64 evict_first_policy() { return 0; }
+
+inline bool elect_one() {
+    __syncwarp();
+    return threadIdx.x % 32 == 0;
+}
+
 template <int RANK>
-void load_box(SharedAddress destination, const TensorMap& map, const i32 (&corner)[RANK], SharedAddress barrier) {
+void load_box(SharedAddress destination, const TensorMap& map, const i32 (&corner)[RANK], SharedAddress barrier,
+              u64 = 0) {
     engine::load_box(destination, &map, corner, RANK, barrier, 1u << cluster_rank());
 }
 
 template <int RANK>
 void multicast_box(SharedAddress destination, const TensorMap& map, const i32 (&corner)[RANK], SharedAddress barrier,
-                   u16 ranks) {
+                   u16 ranks, u64 = 0) {
     engine::load_box(destination, &map, corner, RANK, barrier, ranks);
 }
 

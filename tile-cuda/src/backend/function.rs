@@ -21,7 +21,7 @@ impl Function {
         match self {
             Self::Gpu(function) => function.resident_clusters(threads, cluster),
             Self::Emulator(function) => function.resident_clusters(threads, cluster),
-            Self::Recorded(function) => Ok(function.resident_clusters(cluster)),
+            Self::Recorded(function) => Ok(function.resident_clusters(threads, cluster)),
         }
     }
 

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tile_core::__private::Capabilities;
+
 use crate::launch::tensor_map::{TensorMap, TensorMapSpec};
 use crate::launch::{DeviceId, Launch, Owner, Region, Source};
 use crate::{Architecture, Element, Error, ErrorKind, Result};
@@ -220,9 +222,14 @@ impl RecordedFunction {
         self.recorder.id()
     }
 
-    /// One block to a multiprocessor. No block waits for another cluster, so a wrong count can only cost time.
-    pub(crate) fn resident_clusters(&self, cluster: u32) -> usize {
-        if cluster > PORTABLE_CLUSTER_BLOCKS { 0 } else { (self.recorder.multiprocessors / cluster as usize).max(1) }
+    /// A guess, since the file's user compiles it. No block waits for another cluster, so a wrong count can only cost
+    /// time.
+    pub(crate) fn resident_clusters(&self, threads: u32, cluster: u32) -> usize {
+        const USUAL_REGISTERS: usize = 128;
+        let by_registers = Capabilities::REGISTERS / (threads.max(1) as usize * USUAL_REGISTERS);
+        let by_memory = self.recorder.architecture.capabilities().shared_bytes / self.source.shared_bytes.max(1);
+        let blocks = self.recorder.multiprocessors * by_registers.min(by_memory).max(1);
+        if cluster > PORTABLE_CLUSTER_BLOCKS { 0 } else { (blocks / cluster as usize).max(1) }
     }
 
     pub(crate) fn launch(&self, launch: &Launch<'_>) -> Result<()> {

@@ -26,6 +26,7 @@ headers! {
     "gemm/promotion.cuh",
     "gemm/row_loaders.cuh",
     "gemm/scales.cuh",
+    "gemm/slices.cuh",
     "gemm/sources.cuh",
     "gemm/split_k.cuh",
     "gemm/splitting.cuh",

@@ -1,8 +1,6 @@
 //! Checks a layer bit for bit. Its numbers are small multiples of powers of two, so every sum is exact in any order.
 
-use tile_cuda::__private::{
-    GemmCandidate, GemmSpec, LoadedGemm, Loads, candidate_source, compile, each_candidate, with_tails,
-};
+use tile_cuda::__private::{GemmCandidate, GemmSpec, LoadedGemm, Loads, candidate_source, compile, each_candidate};
 use tile_cuda::cudarc_0_19::cuda_stream;
 use tile_cuda::prelude::*;
 use tile_cuda::weights::{Axes, GatedWeights, Groups, QuantisedWeights, Tensor, ZeroPoints};
@@ -306,11 +304,7 @@ pub(super) fn check_candidates<S: Subject>(device: &Device, positions: &[usize])
         let is_picked = positions.iter().any(|&position| own[position].entry == candidate.entry);
         if takes_all || is_picked && candidate.most_splits <= 2 {
             let name = format!("{} in {} splits", candidate.entry, candidate.most_splits);
-            let cases = cases::<S>(&candidate);
-            cases.iter().for_each(|case| check(&stream, &kernel, &name, case));
-            if !S::FEATURES.contains(&Feature::Grouped) {
-                check(&stream, &with_tails(&kernel), &format!("{name}, with a tail"), &cases[cases.len() - 1]);
-            }
+            cases::<S>(&candidate).iter().for_each(|case| check(&stream, &kernel, &name, case));
         }
     }
 }

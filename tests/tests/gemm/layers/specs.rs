@@ -114,7 +114,7 @@ subjects! {
     }
     => { b: b.view()?, a_scales: of_a.view()?, b_scales: of_b.view()? }
 
-    gathered_scaled: GatheredScaled[Grouped, Gathered, Scaled] on [0, 4], [0] {
+    gathered_scaled: GatheredScaled[Grouped, Gathered, Scaled] on [0, 2], [0] {
         a: Matrix<e5m2, RowMajor>, b: Matrix<e4m3, ColumnMajor>, rows: Gathered,
         a_scales: Matrix<f32, RowMajor>, b_scales: Matrix<f32, RowMajor>,
         epilogue: |acc, bias: PerColumn<f32>| acc + bias,

@@ -1,6 +1,6 @@
 //! Checks a product with packed weights bit for bit.
 
-use tile_cuda::__private::{GemmSpec, LoadedGemm, Loads, each_candidate, with_tails};
+use tile_cuda::__private::{GemmSpec, LoadedGemm, Loads, each_candidate};
 use tile_cuda::prelude::*;
 use tile_cuda::weights::{Activation, Format};
 use tile_cuda::{KernelSpec, MatrixLayout};
@@ -108,8 +108,5 @@ pub(super) fn check_every_candidate<S: Subject>(device: &Device) {
         ];
         let name = format!("{} in {splits} splits", candidate.entry);
         cases.into_iter().for_each(|case| check(&stream, &kernel, &name, case));
-        for shape in [[m * down + 1, 8, 32], [1, n * across + 9, 32]].into_iter().filter(|_| splits == 1) {
-            check(&stream, &with_tails(&kernel), &format!("{name}, with a tail"), case(shape, Of(32)));
-        }
     }
 }

@@ -10,7 +10,7 @@ namespace tile::detail {
 // - the `Parameters`, the `Function`, and the staging of its `Output`;
 // - the `Chunks` of a block's tile of `ROWS` by `COLUMNS`, and the iterator through one chunk's `Fragments`;
 // - where the warps' scratch lies `AT`, and the `SCRATCH_BYTES` of each;
-// - whether it `PREFETCHES` the input matrices.
+// - whether it `HAS_MATRICES` among its inputs, and whether it `SPREADS_LOADS` of them over the loop over K.
 template <class Plan, class... Input>
 class Epilogue : Input... {
     using Fragments = typename Plan::Fragments;
@@ -19,7 +19,7 @@ class Epilogue : Input... {
 
 public:
     static constexpr int ROWS = Plan::ROWS, COLUMNS = Plan::COLUMNS, CHUNKS = Plan::Chunks::COUNT;
-    static constexpr bool PREFETCHES = Plan::PREFETCHES;
+    static constexpr bool HAS_MATRICES = Plan::HAS_MATRICES, SPREADS_LOADS = Plan::SPREADS_LOADS;
     using Chunk = typename Output::Values;
     using Parameters = typename Plan::Parameters;
 
@@ -36,16 +36,20 @@ public:
         Output(parameters.d, warp).store(results, first);
     }
 
-    TILE_DEVICE Epilogue(const Parameters& parameters, const WarpTile& warp)
-        : parameters_(parameters), warp_(warp) {}
+    TILE_DEVICE explicit Epilogue(const Parameters& parameters) : parameters_(parameters) {}
+
+    // Brings a chunk of each input matrix nearer. If the plan spreads its loads, this must be called for every chunk.
+    TILE_DEVICE void prefetch([[maybe_unused]] const WarpTile& warp, [[maybe_unused]] int chunk) {
+        (Input::prefetch(parameters_.inputs, warp, chunk), ...);
+    }
+
+    // Starts to load the rest of the inputs, which `compute` needs.
+    TILE_DEVICE void start(const WarpTile& warp) {
+        warp_ = warp;
+        (Input::start(parameters_.inputs, warp_), ...);
+    }
 
     TILE_DEVICE const WarpTile& warp() const { return warp_; }
-
-    // Starts to load a chunk of each input matrix. If the plan prefetches, this must be called for every chunk.
-    TILE_DEVICE void prefetch([[maybe_unused]] int chunk) { (Input::prefetch(parameters_.inputs, warp_, chunk), ...); }
-
-    // Starts to load the input vectors, which `compute` needs.
-    TILE_DEVICE void start() { (Input::start(parameters_.inputs, warp_), ...); }
 
     // Gives each chunk's results to `take(results, chunk)`.
     template <class Accumulators, class Take>
@@ -71,6 +75,13 @@ public:
     template <class Accumulators>
     TILE_DEVICE void compute_and_store(const Accumulators& accumulators) const {
         compute(accumulators, [&](const Chunk& results, int chunk) { store(parameters_, warp_, results, chunk); });
+    }
+
+    // All of it, for a schedule that has nothing to overlap it with.
+    template <class Accumulators>
+    TILE_DEVICE void run(const WarpTile& warp, const Accumulators& accumulators) {
+        start(warp);
+        compute_and_store(accumulators);
     }
 
 private:

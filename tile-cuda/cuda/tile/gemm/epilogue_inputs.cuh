@@ -1,4 +1,4 @@
-// What an epilogue reads beside the accumulators. Loads start in `prefetch` or `start`, and overlap the multiplies.
+// What an epilogue reads beside the accumulators. Loads begin in `prefetch` or `start`, and overlap the multiplies.
 // `arrive` ends them, and `values` gives a chunk in the order of the fragment iterator.
 #pragma once
 
@@ -8,7 +8,8 @@
 namespace tile::detail {
 
 // A matrix of the output's size. It reads of `Plan`: its `SLOT` among the inputs of the `Function`, its `Staging` in
-// `CHUNKS` chunks, and whether registers hold all of them from `prefetch` on: `IS_PREFETCHED`.
+// `CHUNKS` chunks, and whether registers hold all of them: `IS_HELD`. If so they are loaded in `start`, or in
+// `prefetch` if that `IS_SPREAD`. Otherwise `prefetch` brings them only as far as L2.
 template <class Plan>
 class MatrixInput {
     using Staging = typename Plan::Staging;
@@ -16,16 +17,23 @@ class MatrixInput {
 
 public:
     TILE_DEVICE void prefetch(const Inputs& inputs, const WarpTile& warp, int chunk) {
-        loaded_[chunk] = staging(inputs, warp).start_load(chunk);
+        if constexpr (Plan::IS_SPREAD) loaded_[chunk] = staging(inputs, warp).start_load(chunk);
+        else if (Plan::Function::needs(inputs, Plan::SLOT)) staging(inputs, warp).prefetch(chunk);
     }
 
-    TILE_DEVICE void start(const Inputs&, const WarpTile&) {}
+    TILE_DEVICE void start(const Inputs& inputs, const WarpTile& warp) {
+        TILE_UNROLL
+        for (int chunk = 0; Plan::IS_HELD && !Plan::IS_SPREAD && chunk < Plan::CHUNKS; ++chunk) {
+            loaded_[chunk] = staging(inputs, warp).start_load(chunk);
+        }
+    }
+
     TILE_DEVICE void arrive(const WarpTile&) const {}
 
     TILE_DEVICE Values values(const Inputs& inputs, const WarpTile& warp, int chunk) const {
         if (!Plan::Function::needs(inputs, Plan::SLOT)) return {};
         const Staging source = staging(inputs, warp);
-        return source.finish_load(Plan::IS_PREFETCHED ? loaded_[chunk] : source.start_load(chunk), chunk);
+        return source.finish_load(Plan::IS_HELD ? loaded_[chunk] : source.start_load(chunk), chunk);
     }
 
 private:

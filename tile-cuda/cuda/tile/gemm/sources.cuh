@@ -95,8 +95,9 @@ struct KBlock : Plan {
         Vector<typename Mma::ElementB, Mma::B_STEP> b;
         u32 salt;
 
+        template <int WIDTH = Mma::WIDTH>
         TILE_DEVICE void add_to(typename Mma::Accumulators& accumulators) const {
-            Mma::multiply(accumulators, a, b, true, salt);
+            Mma::template multiply<WIDTH>(accumulators, a, b, true, salt);
         }
     };
 

@@ -9,9 +9,20 @@
 
 namespace tile::detail {
 
+// Integers wrap, as they do in the tensor cores.
+template <class Sums>
+TILE_DEVICE void add_sums(Sums& sums, const Sums& more) {
+    TILE_UNROLL
+    for (int index = 0; index < Sums::WORDS; ++index) {
+        auto& sum = sums.words[index];
+        if constexpr (SAME<typename Sums::Element, i32>) sum = static_cast<u32>(sum) + more.words[index];
+        else sum += more.words[index];
+    }
+}
+
 struct NoSplitK {
-    template <class... Anything>
-    static TILE_DEVICE bool reduce(const Anything&...) { return true; }
+    template <class Accumulators>
+    static TILE_DEVICE bool reduce(const Accumulators&, Thread) { return true; }
 };
 
 // It reads of `Plan`: a `Slot` for one warp's accumulators, its lanes' `Map` of it, and where the first lies `AT`.
@@ -33,60 +44,24 @@ public:
         }
     }
 
-    // The same from and to a slot that lies in global memory.
-    template <class Accumulators>
-    static TILE_DEVICE void leave_at(u8* global, const Accumulators& accumulators, Thread thread) {
-        TILE_UNROLL
-        for (int access = 0; access < Map::ACCESSES; ++access) {
-            store_global(global + offset(thread, access), accumulators.template part<Run::LENGTH>(access));
-        }
-    }
-
-    template <class Accumulators>
-    static TILE_DEVICE void add_from(const u8* global, Accumulators& accumulators, Thread thread) {
-        Accumulators more;
-        TILE_UNROLL
-        for (int access = 0; access < Map::ACCESSES; ++access) {
-            more.set_part(access, load_global<Run>(global + offset(thread, access)));
-        }
-        add_each(accumulators, more);
-    }
-
     template <class Accumulators>
     static TILE_DEVICE void add_up(u32 first, u32 count, Accumulators& accumulators, Thread thread) {
         accumulators = slot(first).template load<Map>(thread.lane());
         for (u32 part = 1; part < count; ++part) {
-            add_each<Accumulators>(accumulators, slot(first + part).template load<Map>(thread.lane()));
+            add_sums<Accumulators>(accumulators, slot(first + part).template load<Map>(thread.lane()));
         }
     }
 
 private:
     static TILE_DEVICE Slot slot(u32 number) { return Slot(shared_memory() + Plan::AT + number * Slot::BYTES); }
-
-    static TILE_DEVICE u32 offset(Thread thread, int access) {
-        return Slot(0).template address<Map>(thread.lane(), access);
-    }
-
-    template <class Accumulators>
-    static TILE_DEVICE void add_each(Accumulators& accumulators, const Accumulators& more) {
-        TILE_UNROLL
-        for (int index = 0; index < Accumulators::WORDS; ++index) add(accumulators.words[index], more.words[index]);
-    }
-
-    // Integers wrap, as they do in the tensor cores.
-    template <class T>
-    static TILE_DEVICE void add(T& sum, T more) {
-        if constexpr (SAME<T, i32>) sum = static_cast<i32>(static_cast<u32>(sum) + static_cast<u32>(more));
-        else sum += more;
-    }
 };
 
 // Among the `Plan::SPLITS` warps that lie along k. Each leaves its partial sums in `Plan::slot(warp)`, and the first
 // `Plan::OWNERS` warps add up their own slot and those that follow it. Nobody may still use the stages.
 template <class Plan>
 struct WarpSplitK {
-    template <class Accumulators, class... Launch>
-    static TILE_DEVICE bool reduce(Accumulators& accumulators, Thread thread, const Launch&...) {
+    template <class Accumulators>
+    static TILE_DEVICE bool reduce(Accumulators& accumulators, Thread thread) {
         using Partial = PartialSums<Plan>;
         Partial::leave(Plan::slot(thread.warp), accumulators, thread,
                        [](SharedAddress address, typename Partial::Run run) { store_shared(address, run); });
@@ -97,43 +72,14 @@ struct WarpSplitK {
     }
 };
 
-// Among the slices of K, each of which may be split again by the `Inner` policy. No block waits for another: a launch
-// leaves each slice's partial sums in scratch memory, and a further launch of the same kernel joins them. That one
-// multiplies a single k-block, and puts the earlier partial sums in its place.
-template <class Plan, class Inner>
-struct SlicedK {
-    template <class Accumulators, class Parameters, class Scheduler>
-    static TILE_DEVICE bool reduce(
-        Accumulators& accumulators, Thread thread, const Parameters& parameters, const Scheduler& work) {
-        using Partial = PartialSums<Plan>;
-        const auto& sums = parameters.partial_sums;
-        const u32 own = Plan::slot(thread.warp);
-        const auto slot_of = [&](u64 slice) {
-            const u64 tile = slice * parameters.grid.count + work.index();
-            return (tile * Plan::OWNERS + own / Plan::SPLITS) * Plan::Slot::BYTES;
-        };
-        if (sums.slices > 0) {
-            accumulators = {};
-            const u32 adders = gridDim.z * Scheduler::splits() * Plan::SPLITS;
-            TILE_NO_UNROLL
-            for (u32 slice = Scheduler::part() * Plan::SPLITS + own % Plan::SPLITS; slice < sums.slices; slice += adders) {
-                Partial::add_from(sums.source + slot_of(slice), accumulators, thread);
-            }
-        }
-        if (!Inner::reduce(accumulators, thread)) return false;
-        if (gridDim.z > 1) Partial::leave_at(sums.destination + slot_of(Scheduler::slice()), accumulators, thread);
-        return gridDim.z == 1;
-    }
-};
-
 #if TILE_HAS_CLUSTERS
 
 // Among the multicast groups of a cluster, which then has one tile. Each group sends a warp's partial sums to group
 // `Plan::owner(warp, splits)`, where they lie side by side from `Plan::first_slot(warp, splits)` on.
 template <class Plan, class Scheduler>
 struct ClusterSplitK {
-    template <class Accumulators, class... Launch>
-    static TILE_DEVICE bool reduce(Accumulators& accumulators, Thread thread, const Launch&...) {
+    template <class Accumulators>
+    static TILE_DEVICE bool reduce(Accumulators& accumulators, Thread thread) {
         using Partial = PartialSums<Plan>;
         const u32 split = Scheduler::split(), splits = Scheduler::splits();
         if (splits <= 1) return true;

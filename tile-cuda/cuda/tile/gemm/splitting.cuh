@@ -1,4 +1,4 @@
-// A k-block of f32 or complex f32 operands that were not packed. Each thread splits its fragments into a high and a low
+// Operands of f32 or complex f32 that were not packed. Each thread splits its fragments into a high and a low
 // TF32 as it multiplies, which costs less than a packed copy when a tile uses each number only a few times.
 #pragma once
 
@@ -15,6 +15,7 @@ struct HighAndLow {
     Vector<f32, N> high;
     Vector<f32, N> low;
 
+    // Whole warps call it.
     static TILE_DEVICE HighAndLow of(const Vector<f32, N>& numbers) {
         HighAndLow parts;
         // The sum of the magnitudes is at least the largest, and is NaN if any is.
@@ -29,14 +30,8 @@ struct HighAndLow {
             total += fabsf(value);
             least = min(least, rank(value));
         }
-        if (__builtin_expect(!(total < SplitTf32::OVERFLOW_START) | (least < rank(SplitTf32::LEAST)), false)) {
-            TILE_UNROLL
-            for (int run = 0; run < N / 4; ++run) {
-                const auto both = split_any(numbers.template part<4>(run));
-                parts.high.set_part(run, both.template part<4>(0));
-                parts.low.set_part(run, both.template part<4>(1));
-            }
-        }
+        const bool is_extreme = !(total < SplitTf32::OVERFLOW_START) | (least < rank(SplitTf32::LEAST));
+        if (__builtin_expect(__any_sync(~0u, is_extreme), false)) parts = of_any(numbers);
         return parts;
     }
 
@@ -47,11 +42,47 @@ private:
     // It orders numbers by magnitude, but puts zero last.
     static TILE_DEVICE u32 rank(f32 value) { return 2 * __float_as_uint(value) - 1; }
 
-    // Packing's own rules for the ends of the range take several times the instructions. Inlined, they would be
-    // predicated, and issued even when skipped.
-    static TILE_OUTLINED Vector<f32, 8> split_any(Vector<f32, 4> run) { return SplitTf32::encode(run); }
+    // Packing's own rules for the ends of the range take several times the instructions. Straight code would be
+    // predicated, and issued even when skipped, so a real loop rotates the numbers past one copy of it.
+    static TILE_DEVICE HighAndLow of_any(const Vector<f32, N>& numbers) {
+        HighAndLow parts{numbers, {}};
+        TILE_NO_UNROLL
+        for (int run = 0; run < N / 4; ++run) {
+            const auto both = SplitTf32::encode(parts.high.template part<4>(0));
+            TILE_UNROLL
+            for (int at = 0; at < N; ++at) {
+                parts.high.set(at, at + 4 < N ? parts.high.get(at + 4) : both.get(at % 4));
+                parts.low.set(at, at + 4 < N ? parts.low.get(at + 4) : both.get(4 + at % 4));
+            }
+        }
+        return parts;
+    }
 };
 
+// An A for `wgmma`, beside a B that was packed. The two parts of a complex number are those of two stacked rows. It
+// reads of `Plan`: the `Tile` that lies `AT` in a stage, the map that `Read`s it, and whether it `CONJUGATES`.
+template <class Mma, class Plan>
+struct SplittingSource {
+    template <class Parameters>
+    TILE_DEVICE explicit SplittingSource(const Parameters&) {}
+
+    // The `part` of a k-block's numbers that has `STEPS` k-steps.
+    template <int STEPS>
+    TILE_DEVICE HighAndLow<STEPS * Mma::A_STEP> split(SharedAddress stage, Thread thread, int part) const {
+        const typename Plan::Tile tile(stage + Plan::AT);
+        Vector<f32, STEPS * Mma::A_STEP> numbers;
+        TILE_UNROLL
+        for (int step = 0; step < STEPS; ++step) {
+            const auto loaded = tile.template load_step<typename Plan::Read>(thread.index, part * STEPS + step);
+            numbers.set_part(step, bit_cast<Vector<f32, Mma::A_STEP>>(loaded));
+        }
+        TILE_UNROLL
+        for (int at = 1; Plan::CONJUGATES && at < numbers.LENGTH; at += 2) numbers.set(at, -numbers.get(at));
+        return HighAndLow<numbers.LENGTH>::of(numbers);
+    }
+};
+
+// Both operands, for `mma.sync`.
 template <class Plan, class Mma>
 struct SplittingKBlock : KBlock<Plan, Mma> {
     using KBlock<Plan, Mma>::KBlock;

@@ -7,12 +7,14 @@
 namespace tile::detail {
 
 // Each group has its own rows of tiles, so no tile and no cluster straddles two, and an empty group has none. A tile's
-// `batch` is its group. An offset is clamped to lie between the one before it and the last row, so groups never overlap.
+// `batch` is its group. An offset is clamped to lie between the one before it and the last row, so groups never
+// overlap.
 //
 // Whole warps call it. Each lane counts the tiles of a run of groups, and a lookup then walks only one lane's run.
 //
-// It reads of `Plan`, beside what its base does: the `HEIGHT` of a multicast group's tile in grouped rows, and
-// `IS_TRANSPOSED` if those are the columns of the kernel's output. The grid describes the product before any transpose.
+// It reads of `Plan`, beside what its base does: the `HEIGHT` of a multicast group's tile in grouped rows,
+// `IS_TRANSPOSED` if those are the columns of the kernel's output, and the `WIDTH_STEP` of a tile that it narrows. The
+// grid counts the tiles of the product before any transpose.
 template <class Plan, class Groups>
 class GroupedScheduler : public TileScheduler<Plan> {
     using Dense = TileScheduler<Plan>;
@@ -46,7 +48,10 @@ public:
         TileIndex tile = Dense::own_tile(group, Plan::IS_TRANSPOSED ? Coordinate{at.column, at.row} : at);
         (Plan::IS_TRANSPOSED ? tile.origin.column : tile.origin.row) = begin;
         (Plan::IS_TRANSPOSED ? tile.end.columns : tile.end.rows) = end;
-        return tile;
+        if (!Plan::IS_TRANSPOSED) return Dense::narrowed(tile, 0, this->grid_.width, this->grid_.output_columns);
+        // A group's tiles share its rows evenly.
+        const u32 step = tile_rows(begin, end) * Plan::CLUSTER_N * Plan::WIDTH_STEP;
+        return Dense::narrowed(tile, begin, (end - begin + step - 1) / step * Plan::WIDTH_STEP, end);
     }
 
 private:

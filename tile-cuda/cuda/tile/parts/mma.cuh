@@ -9,11 +9,16 @@
 
 namespace tile::detail {
 
+// Names the overload of `issue` for a `wgmma` of fewer columns than its instruction's own.
+template <int COLUMNS>
+struct Narrowed {};
+
 // It reads of `Plan`:
 // - `Instruction`, with `Accumulator` and `issue`, and `IS_WGMMA`;
 // - `ElementA`, `ElementB`, and the `Part` of which a complex one has two;
 // - `TILES_M` by `TILES_N` instruction tiles in a warp, each of `A_VALUES`, `B_VALUES` and `C_VALUES` in a thread, and
 //   `tile_slot`, the first accumulator of each;
+// - a warp's `WIDTH` in columns;
 // - `PLANES`, `FORM`, `CONJUGATES_A` and `CONJUGATES_B`;
 // - `ReadA` and `ReadB`, for an operand that comes from shared memory.
 template <class Plan>
@@ -60,27 +65,29 @@ public:
         return values.template part<B_STEP>(step);
     }
 
-    // ---- Products.
+    // ---- Products. Each may be of only the first `WIDTH` of the warp's columns.
 
     // Adds a * b to the accumulators, or overwrites them with it. `each_of_three_products` explains `salt`.
-    template <class A, class B>
+    template <int WIDTH = Plan::WIDTH, class A, class B>
     static TILE_DEVICE void multiply(
         Accumulators& accumulators, const A& a, const B& b, bool accumulates = true, [[maybe_unused]] u32 salt = 0) {
         if constexpr (Plan::IS_WGMMA) {
             TILE_UNROLL
             for (int tile = 0; tile < TILES; ++tile) {
-                multiply_tile(accumulators.words + first_slot(tile), tile, a, b, accumulates);
+                multiply_tile<WIDTH>(accumulators.words + first_slot(tile), tile, a, b, accumulates);
             }
         } else {
             if (!accumulates) accumulators = {};
-            add_product(accumulators.words, a, b, salt);
+            add_product<Plan::TILES_N * WIDTH / Plan::WIDTH>(accumulators.words, a, b, salt);
         }
     }
 
-    // For `wgmma`, one instruction tile alone, into any `C_VALUES` registers. Tiles are numbered row by row.
-    template <class A, class B>
+    // For `wgmma`, one instruction tile alone, into any `C_VALUES` registers. Tiles are numbered row by row. Only a row
+    // of one tile can narrow, and then it has only the first of those values.
+    template <int WIDTH = Plan::WIDTH, class A, class B>
     static TILE_DEVICE void multiply_tile(Accumulator* target, int tile, const A& a, const B& b, bool accumulates) {
-        Instruction::issue(target, a[tile / Plan::TILES_N], b[tile % Plan::TILES_N], accumulates);
+        if constexpr (WIDTH < Plan::WIDTH) Instruction::issue(Narrowed<WIDTH>{}, target, a[tile], b[0], accumulates);
+        else Instruction::issue(target, a[tile / Plan::TILES_N], b[tile % Plan::TILES_N], accumulates);
     }
 
     static TILE_DEVICE u32 first_slot(int tile) { return slot_of(tile / Plan::TILES_N, tile % Plan::TILES_N); }
@@ -141,19 +148,20 @@ private:
     static TILE_DEVICE u32 slot_of(int m, int n) { return Plan::tile_slot(m + Plan::TILES_M * n); }
 
     // Turning round at each row's end reuses a fragment of B while it is still in the operand cache.
-    static TILE_DEVICE int serpentine(int m, int across) { return m % 2 == 0 ? across : Plan::TILES_N - 1 - across; }
+    static TILE_DEVICE int serpentine(int m, int across, int tiles) { return m % 2 == 0 ? across : tiles - 1 - across; }
 
-    template <class A, class B>
+    // Of the first `ACROSS` instruction tiles of each row.
+    template <int ACROSS, class A, class B>
     static TILE_DEVICE void add_product(
         Accumulator* accumulators, const Vector<A, A_STEP>& a, const Vector<B, B_STEP>& b, [[maybe_unused]] u32 salt) {
         static_assert(SAME<A, typename Plan::ElementA> && SAME<B, typename Plan::ElementB>);
         if constexpr (Plan::PLANES == 1) {
-            add_real_product(accumulators, a, b);
+            add_real_product<ACROSS>(accumulators, a, b);
         } else if constexpr (Plan::FORM == ComplexForm::Fused) {
-            add_fused_product(accumulators, a, b);
+            add_fused_product<ACROSS>(accumulators, a, b);
         } else {
             const auto add = [&](int plane, const Vector<Part, A_STEP>& a_parts, const Vector<Part, B_STEP>& b_parts) {
-                add_real_product(accumulators + plane * VALUES, a_parts, b_parts);
+                add_real_product<ACROSS>(accumulators + plane * VALUES, a_parts, b_parts);
             };
             constexpr bool THREE = Plan::PLANES == 3;
             const auto of_a = planes_of<Part, Plan::CONJUGATES_A, THREE && (Plan::A_VALUES > 1)>(a);
@@ -163,15 +171,15 @@ private:
         }
     }
 
-    template <class A, class B>
+    template <int ACROSS, class A, class B>
     static TILE_DEVICE void add_real_product(Accumulator* plane, const A& a, const B& b) {
         const auto of_a = bit_cast<Vector<Register, sizeof(A) / sizeof(Register)>>(a);
         const auto of_b = bit_cast<Vector<Register, sizeof(B) / sizeof(Register)>>(b);
         TILE_UNROLL
         for (int m = 0; m < Plan::TILES_M; ++m) {
             TILE_UNROLL
-            for (int across = 0; across < Plan::TILES_N; ++across) {
-                const int n = serpentine(m, across);
+            for (int across = 0; across < ACROSS; ++across) {
+                const int n = serpentine(m, across, ACROSS);
                 Instruction::issue(plane + slot_of(m, n), of_a.words + m * (of_a.LENGTH / Plan::TILES_M),
                                    of_b.words + n * (of_b.LENGTH / Plan::TILES_N));
             }
@@ -179,7 +187,7 @@ private:
     }
 
     // [re -im; im re] times [re; im]. It reads and writes the accumulators half as often as four instructions do.
-    template <class A, class B>
+    template <int ACROSS, class A, class B>
     static TILE_DEVICE void add_fused_product(f64* accumulators, const A& a, const B& b) {
         constexpr bool CONJUGATES_A = Plan::CONJUGATES_A, CONJUGATES_B = Plan::CONJUGATES_B;
         TILE_UNROLL
@@ -189,8 +197,8 @@ private:
                                   opaque_copy(left.im, CONJUGATES_A == CONJUGATES_B),
                                   opaque_copy(left.re, CONJUGATES_B)};
             TILE_UNROLL
-            for (int across = 0; across < Plan::TILES_N; ++across) {
-                const int n = serpentine(m, across);
+            for (int across = 0; across < ACROSS; ++across) {
+                const int n = serpentine(m, across, ACROSS);
                 f64 *const re = accumulators + slot_of(m, n), *const im = re + VALUES;
                 const f64 right[] = {b.get(n).re, b.get(n).im};
                 f64 both[] = {re[0], re[1], im[0], im[1]};

@@ -142,6 +142,7 @@ template <int STAGE_COUNT, u32 STAGE_BYTES>
 class CommitGroupPipeline {
 public:
     static constexpr int STAGES = STAGE_COUNT;
+    static constexpr u32 BYTES = STAGES * STAGE_BYTES;
 
     TILE_DEVICE explicit CommitGroupPipeline(SharedAddress stages) : stages_(stages) {}
 

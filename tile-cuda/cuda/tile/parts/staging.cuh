@@ -100,6 +100,15 @@ public:
         }
     }
 
+    // Brings a chunk into L2.
+    TILE_DEVICE void prefetch(int chunk) const {
+        const auto source = at(vectors_, chunk);
+        TILE_UNROLL
+        for (int access = 0; access < VectorMap::ACCESSES; ++access) {
+            if (in_vectors_ && source.tile().contains(access)) prefetch_global(source.tile().address(access));
+        }
+    }
+
     // The first half of a load, which does not wait for memory.
     TILE_DEVICE Loaded start_load(int chunk) const {
         Loaded loaded{};

@@ -13,18 +13,21 @@ struct TileGrid {
     u32 band;
     u32 k_blocks;
     u32 k_blocks_per_split;
-    u32 first_row;
-    u32 first_column;
+    u32 width;
+    u32 output_columns;
 };
 
-// A tile's `row` and `column` count tiles, from the element `origin` on. Only in a grouped GEMM is that not the
-// output's first, and does the tile `end` before the output does.
+// A tile's `row` and `column` count tiles, from the element `origin` on. Only for a tile of a group, or a narrowed
+// one, is that not the output's first, and does the tile `end` before the output does.
 struct TileIndex {
     u32 batch;
     u32 row;
     u32 column;
     Coordinate origin = {};
     Bounds end = {};
+    // The columns to multiply, if it is narrowed. The last tile has as many as the others. If it were quicker, it would
+    // run ahead of those that share its rows, and they would no longer find them in L2.
+    u32 width = 0;
 
     // Its first row, or with `IS_ROW` false its first column, where a tile has `side` of them.
     template <bool IS_ROW, class Integer>
@@ -33,9 +36,9 @@ struct TileIndex {
     }
 };
 
-// It reads of `Plan`: `IS_PERSISTENT`, `SPLITS_K`, `SLICES_K`, the `CLUSTER_M` by `CLUSTER_N` blocks of a multicast
-// group, `cta_coordinate(rank)` in that group, and the `row_mask` and the `column_mask` of the ranks in a row or a
-// column.
+// It reads of `Plan`: `IS_PERSISTENT`, `SPLITS_K`, `SLICES_K`, whether a launch `NARROWS` its tiles, the `CLUSTER_M`
+// by `CLUSTER_N` blocks of a multicast group, `cta_coordinate(rank)` in that group, and the `row_mask` and the
+// `column_mask` of the ranks in a row or a column.
 //
 // A persistent kernel has a cluster in each row of its grid. Any other has a block for each tile. If the plan slices K,
 // each layer of the grid has a slice.
@@ -51,9 +54,8 @@ public:
     static TILE_DEVICE u32 splits() { return Plan::SPLITS_K ? gridDim.x / GROUP_BLOCKS : 1; }
     static TILE_DEVICE u32 split() { return Plan::SPLITS_K ? blockIdx.x / GROUP_BLOCKS : 0; }
 
-    // Which slice of K its cluster has, and which part of K it has itself, counted over all slices.
+    // Which slice of K its cluster has. No launch both slices K and splits it.
     static TILE_DEVICE u32 slice() { return Plan::SLICES_K ? blockIdx.z : 0; }
-    static TILE_DEVICE u32 part() { return slice() * splits() + split(); }
 
     static TILE_DEVICE u32 rank_in_group() { return blockIdx.x % GROUP_BLOCKS; }
     static TILE_DEVICE Coordinate coordinate() { return Plan::cta_coordinate(rank_in_group()); }
@@ -82,8 +84,7 @@ public:
     // The block's tile. At the edges, that of a block in a multicast group may lie outside the output.
     TILE_DEVICE TileIndex tile() const {
         const u32 in_each = grid_.rows * grid_.columns, batch = index_ / in_each;
-        const Coordinate at = in_bands(index_ % in_each, grid_.rows);
-        return own_tile(batch, {grid_.first_row + at.row, grid_.first_column + at.column});
+        return narrowed(own_tile(batch, in_bands(index_ % in_each, grid_.rows)), 0, grid_.width, grid_.output_columns);
     }
 
 protected:
@@ -103,8 +104,18 @@ protected:
         return {batch, at.row * Plan::CLUSTER_M + coordinate().row, at.column * Plan::CLUSTER_N + coordinate().column};
     }
 
+    // The same tile among those of `width` columns that lie from `begin` to `end`, if the plan narrows.
+    static TILE_DEVICE TileIndex narrowed(TileIndex tile, u32 begin, u32 width, u32 end) {
+        if (!Plan::NARROWS) return tile;
+        tile.origin.column = min(begin + tile.column * width, end);
+        tile.end.columns = min(tile.origin.column + width, end);
+        tile.column = 0;
+        tile.width = width;
+        return tile;
+    }
+
 private:
-    u32 first_k_block_ = part() * grid_.k_blocks_per_split;
+    u32 first_k_block_ = (slice() + split()) * grid_.k_blocks_per_split;
     u32 k_blocks_ = Plan::SPLITS_K || Plan::SLICES_K ? min(grid_.k_blocks_per_split, grid_.k_blocks - first_k_block_)
                                                      : grid_.k_blocks;
     u32 index_ = first_index();

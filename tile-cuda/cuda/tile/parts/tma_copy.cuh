@@ -33,15 +33,15 @@ public:
 
     // The same for a tile of which only the first `inside` rows are in the tensor, or with `BY_ROWS` false columns. The
     // TMA is slow to fill in rows, so boxes outside are left out, and the one across the edge comes by `edge_map`,
-    // whose box is that short. What they would fill keeps its old contents.
-    template <bool BY_ROWS>
+    // whose box is that short. What they would fill keeps its old contents. A hint to L2 is optional.
+    template <bool BY_ROWS, class... Policy>
     static TILE_DEVICE void load_inside(const TensorMap& map, const TensorMap& edge_map, u32 inside, SharedAddress tile,
                                         SharedAddress barrier, Multicast multicast, i32 contiguous, i32 strided,
-                                        i32 batch) {
+                                        i32 batch, Policy... policy) {
         each_box(multicast.sharer, contiguous, strided, [&](Place box, i32 x, i32 y) {
             const TensorMap& own = BY_ROWS && box.strided + Boxes::HEIGHT > inside ? edge_map : map;
             const bool is_wanted = (BY_ROWS ? box.strided : box.contiguous) < inside;
-            if (is_wanted) load_for_sharers(own, tile + offset(box), barrier, multicast, {x, y, batch});
+            if (is_wanted) load_for_sharers(own, tile + offset(box), barrier, multicast, {x, y, batch}, policy...);
         });
     }
 
@@ -91,20 +91,28 @@ public:
 private:
     static TILE_DEVICE u32 offset(Place box) { return bytes_of<Element>(Tile::unswizzled(box)); }
 
-    template <int RANK>
+    template <int RANK, class... Policy>
     static TILE_DEVICE void load_for_sharers(const TensorMap& map, SharedAddress box, SharedAddress barrier,
-                                             [[maybe_unused]] Multicast multicast, const i32 (&corner)[RANK]) {
-        if constexpr (Boxes::SHARERS > 1) multicast_box(box, map, corner, barrier, multicast.ranks);
-        else load_box(box, map, corner, barrier);
+                                             [[maybe_unused]] Multicast multicast, const i32 (&corner)[RANK],
+                                             Policy... policy) {
+        if constexpr (Boxes::SHARERS > 1) multicast_box(box, map, corner, barrier, multicast.ranks, policy...);
+        else load_box(box, map, corner, barrier, policy...);
     }
 
     // Coordinates add as unsigned numbers, since a box beyond the tensor's end may pass 2^31.
     template <class Visit>
     static TILE_DEVICE void each_box(u32 sharer, u32 contiguous, u32 strided, Visit visit) {
-        TILE_UNROLL
-        for (int first = 0; first < Boxes::BOXES; first += Boxes::SHARERS) {
+        const auto visit_from = [&](u32 first) {
             const Place box = Boxes::origin(first + sharer);
             visit(box, in_units(contiguous + box.contiguous), strided + box.strided);
+        };
+        // A producer has too few registers for the corners of many boxes.
+        if constexpr (Boxes::BOXES > 4 * Boxes::SHARERS) {
+            TILE_NO_UNROLL
+            for (u32 first = 0; first < Boxes::BOXES; first += Boxes::SHARERS) visit_from(first);
+        } else {
+            TILE_UNROLL
+            for (u32 first = 0; first < Boxes::BOXES; first += Boxes::SHARERS) visit_from(first);
         }
     }
 

@@ -34,6 +34,9 @@ TILE_DEVICE T load_global(const void* address) {
     return *static_cast<const T*>(address);
 }
 
+// Asks for the cache line to be brought into L2.
+TILE_DEVICE void prefetch_global(const void* address) { asm volatile("prefetch.global.L2 [%0];" :: "l"(address)); }
+
 template <class T>
 TILE_DEVICE void store_global(void* address, const T& value) {
     if constexpr (sizeof(T) == 16 && alignof(T) == 16) {

@@ -35,6 +35,14 @@ struct TensorMap : AlignedStorage<128, 128> {};
 #define TILE_OWN_SHARED "shared::cluster"
 #endif
 
+// True in one lane of the warp, all of which calls it, and always in the same. Only behind this does the assembler know
+// that a lane is alone, and otherwise it wraps each of the TMA's instructions in a loop over lanes.
+TILE_DEVICE bool elect_one() {
+    u32 is_elected;
+    asm volatile("{\n.reg .pred p;\nelect.sync _|p, 0xFFFFFFFF;\nselp.b32 %0, 1, 0, p;\n}" : "=r"(is_elected));
+    return is_elected;
+}
+
 TILE_DEVICE void prefetch_tensor_map(const TensorMap& map) {
     asm volatile("prefetch.tensormap [%0];" :: "l"(&map) : "memory");
 }
@@ -59,6 +67,29 @@ TILE_DEVICE void multicast_box(SharedAddress destination, const TensorMap& map, 
                                SharedAddress barrier, u16 ranks) {
     TILE_TMA("cp.async.bulk.tensor", "shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%6], ",
              ", [%7], %8", "l"(&map), "r"(destination), "r"(barrier), "h"(ranks))
+}
+
+// A hint that L2 should evict these lines first. Even the hint of no change slows the loads that many blocks share.
+TILE_DEVICE u64 evict_first_policy() {
+    u64 policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    return policy;
+}
+
+// Those two loads with such a `policy`.
+template <int RANK>
+TILE_DEVICE void load_box(SharedAddress destination, const TensorMap& map, const i32 (&corner)[RANK],
+                          SharedAddress barrier, u64 policy) {
+    TILE_TMA("cp.async.bulk.tensor", TILE_OWN_SHARED ".global.mbarrier::complete_tx::bytes.L2::cache_hint [%6], ",
+             ", [%7], %8", "l"(&map), "r"(destination), "r"(barrier), "l"(policy))
+}
+
+template <int RANK>
+TILE_DEVICE void multicast_box(SharedAddress destination, const TensorMap& map, const i32 (&corner)[RANK],
+                               SharedAddress barrier, u16 ranks, u64 policy) {
+    TILE_TMA("cp.async.bulk.tensor",
+             "shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster.L2::cache_hint [%6], ",
+             ", [%7], %8, %9", "l"(&map), "r"(destination), "r"(barrier), "h"(ranks), "l"(policy))
 }
 
 // Starts to copy a box to the tensor, without what lies past its end. But it writes whole chunks of 16 bytes, so a row

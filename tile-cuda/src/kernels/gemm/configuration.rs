@@ -32,7 +32,7 @@ impl Configuration {
         let GemmCandidate { entry, threads, shared_bytes, loads, .. } = *candidate;
         let parameter_bytes = match loads {
             Loads::Boxes(_) => WarpSpecialisedParameters::FOOTPRINT.size,
-            Loads::Vectors | Loads::Elements => MultistageParameters::FOOTPRINT.size,
+            _ => MultistageParameters::FOOTPRINT.size,
         };
         let source = EntrySource { name, text, entry, threads, shared_bytes, parameter_bytes, dependent_launch: true };
         // Aligned operands never gain from loads through registers.
@@ -59,42 +59,71 @@ impl Configuration {
         if self.candidate.is_transposed { ([n, m, k, batches], 1 - side) } else { ([m, n, k, batches], side) }
     }
 
-    /// The rows and the columns of the problem that a multicast group's tile covers.
-    pub(super) fn span(&self) -> [usize; 2] {
-        let GemmCandidate { tile, cluster, is_transposed, .. } = self.candidate;
-        [0, 1].map(|axis| axis ^ usize::from(is_transposed)).map(|own| tile[own] * cluster[own])
+    /// The widths of tile that are worth comparing: the least that take the fewest tiles, the fewest waves, and one
+    /// wave more. Only the device knows how wide a group's tiles are.
+    pub(super) fn widths(&self, problem: &Problem) -> impl Iterator<Item = usize> {
+        let GemmCandidate { tile: [m, n, _], cluster: [down, across], min_width, width_step, .. } = self.candidate;
+        let ([rows, columns, _, batches], side) = self.sizes(problem);
+        let mut widths = [Some(n), None, None];
+        if min_width < n && (problem.groups.is_none() || side == 0) {
+            let (height, fewest) =
+                (rows.div_ceil(m * down).saturating_mul(batches).max(1), columns.div_ceil(n * across));
+            let waves = height.saturating_mul(fewest).div_ceil(self.side_by_side);
+            let filling = |waves: usize| (waves.saturating_mul(self.side_by_side) / height).max(fewest);
+            let width =
+                |tiles: usize| columns.div_ceil(tiles.max(1) * across).next_multiple_of(width_step).max(min_width);
+            let [first, second, third] = [fewest, filling(waves), filling(waves + 1)].map(width);
+            widths = [Some(first), (second < first).then_some(second), (third < second).then_some(third)];
+        }
+        widths.into_iter().flatten()
     }
 
-    /// With K in that many slices. Groups are taken to be about even, since only the device knows them.
-    pub(super) fn workload(&self, problem: &Problem, slices: usize) -> Workload {
+    /// In tiles of that width, and with K in that many slices. Groups are taken to be about even.
+    pub(super) fn workload(&self, problem: &Problem, width: usize, slices: usize) -> Workload {
         const LINE_BYTES: u64 = 128;
-        let (Self { candidate, splits, side_by_side, multiprocessors, .. }, operands) = (self, &problem.operands);
+        let (Self { candidate, splits, resident, side_by_side, multiprocessors, .. }, operands) =
+            (self, &problem.operands);
         let straddles = operands.iter().any(|(it, _)| !bytes_of(problem.element, it.stride).is_multiple_of(LINE_BYTES));
         let ((mut sizes, side), mut is_ragged) = (self.sizes(problem), [0; 2]);
         if problem.groups.is_some() {
             let busy = sizes[3].min(sizes[side]).max(1);
             (sizes[side], sizes[3], is_ragged[side]) = (sizes[side].div_ceil(busy), busy, 1);
         }
-        (sizes[2], sizes[3]) = (sizes[2].div_ceil(slices), sizes[3] * slices);
+        let bits = problem.element.bits();
         Workload {
+            family: candidate.family as usize,
             sizes,
             is_ragged,
-            element_bits: problem.element.bits(),
-            tile: candidate.tile,
+            operand_bits: [
+                if problem.weights.is_some() { 4 } else { bits >> usize::from(problem.unpacked.is_some()) },
+                bits,
+            ],
+            output_bits: problem.output_bits,
+            tile: [candidate.tile[0], width, candidate.tile[2]],
+            min_width: candidate.min_width,
+            multiplied_bytes: candidate.multiplied_bytes,
             cluster: candidate.cluster,
             splits: *splits,
+            slices,
+            resident: *resident,
             side_by_side: *side_by_side,
             multiprocessors: *multiprocessors,
             straddles_lines: usize::from(straddles),
+            is_transposed: usize::from(candidate.is_transposed),
+            copies: [0; 2],
+            input_bits: candidate.input_bits,
+            exposed_bits: candidate.exposed_bits,
+            max_width: candidate.tile[1],
+            stages: candidate.stages,
         }
     }
 
-    /// What its tile scheduler is told, and its blocks. `None` if the problem is too large, if it cannot be split so,
-    /// or if a tile would reach out of its region.
-    pub(super) fn grid(&self, problem: &Problem) -> Option<(TileGrid, Grid)> {
-        let ((sizes @ [m, n, k, batches], side), dense) = (self.sizes(problem), scheduler(&self.candidate));
-        let (k_blocks, first) = (k.div_ceil(self.candidate.tile[2]), problem.region.first_tile(self.span())?);
-        let first = if self.candidate.is_transposed { [first[1], first[0]] } else { first };
+    /// What its tile scheduler is told, and its blocks, for tiles of that width. `None` if the problem is too large, or
+    /// if it cannot be split so.
+    pub(super) fn grid(&self, problem: &Problem, width: usize) -> Option<(TileGrid, Grid)> {
+        let (sizes @ [m, n, k, batches], side) = self.sizes(problem);
+        let dense = TileSchedulerPlan { tile: [self.candidate.tile[0], width], ..scheduler(&self.candidate) };
+        let k_blocks = k.div_ceil(self.candidate.tile[2]);
         let (tiles, blocks) = match problem.groups {
             _ if batches == 0 => dense.launch([0; 3], [k_blocks, self.splits], self.resident),
             None => dense.launch([batches, m, n], [k_blocks, self.splits], self.resident),
@@ -103,13 +132,12 @@ impl Configuration {
                 grouped.launch([batches, sizes[side], sizes[1 - side]], k_blocks, self.resident)
             }
         }?;
-        let grid = Grid { blocks: blocks.map(|count| count as usize), cluster: dense.cluster_blocks(self.splits) };
-        Some((TileGrid { first, ..tiles }, grid))
+        Some((tiles, Grid { blocks: blocks.map(|count| count as usize), cluster: dense.cluster_blocks(self.splits) }))
     }
 
-    /// Whether its kernel is correct on the problem.
-    pub(super) fn suits(&self, problem: &Problem) -> bool {
-        problem.can_be_loaded_by(&self.candidate) && self.grid(problem).is_some()
+    /// Whether its kernel is correct on the problem, in tiles of one of its widths.
+    pub(super) fn suits(&self, problem: &Problem, width: usize) -> bool {
+        problem.can_be_loaded_by(&self.candidate) && self.grid(problem, width).is_some()
     }
 }
 
@@ -121,7 +149,8 @@ impl fmt::Display for Configuration {
 }
 
 fn scheduler(candidate: &GemmCandidate) -> TileSchedulerPlan {
-    let GemmCandidate { tile: [m, n, _], cluster, most_splits, loads, slice_bytes, .. } = *candidate;
-    let (is_persistent, slices_k) = (matches!(loads, Loads::Boxes(_)), slice_bytes > 0);
-    TileSchedulerPlan { tile: [m, n], cluster, is_persistent, most_splits, slices_k }
+    let GemmCandidate { tile: [m, n, _], min_width, width_step, cluster, most_splits, loads, slices_k, .. } =
+        *candidate;
+    let (is_persistent, width_step) = (matches!(loads, Loads::Boxes(_)), (min_width < n).then_some(width_step));
+    TileSchedulerPlan { tile: [m, n], cluster, is_persistent, most_splits, slices_k, width_step }
 }

@@ -1,10 +1,11 @@
-//! Kernels whose choices are forced, so that tests and the fit of the model can reach each configuration.
+//! Kernels whose choices are forced, so that tests and the fit of the model can reach each of them.
 
 use std::sync::Arc;
 
-use super::choice::{self, Selector};
+use super::choice::{Choice, Selector};
 use super::configuration::Configuration;
-use super::problem::{Problem, Region};
+use super::preparation::LaunchPlan;
+use super::problem::Problem;
 use super::{GemmCandidate, GemmOperand, LoadedGemm, Workload};
 use crate::{Element, Kernel, KernelSpec, MatrixLayout, MatrixMut, Result};
 
@@ -28,31 +29,42 @@ pub fn each_slicing<S: KernelSpec<Loaded = LoadedGemm>>(
     kernel: &Kernel<S>,
     clusters: usize,
 ) -> Vec<(GemmCandidate, Kernel<S>)> {
-    let slicing = |(candidate, kernel): (GemmCandidate, Kernel<S>)| {
-        let mut loaded = LoadedGemm::clone(&kernel.loaded);
-        let own = &mut loaded.selector.configurations[0];
-        (own.resident, own.side_by_side) = (clusters, clusters);
-        loaded.selector.model = |_, _, slices| 1e12 / slices as f64;
-        (candidate, Kernel { loaded: Arc::new(loaded) })
+    let slicing = |selector: &mut Selector| {
+        selector.configurations[0].side_by_side = clusters;
+        selector.join.clone_from(&kernel.loaded.selector.join);
+        selector.model = |work| 1e12 / work.slices as f64;
     };
-    each_candidate(kernel).into_iter().filter(|(candidate, _)| candidate.slice_bytes > 0).map(slicing).collect()
+    let all =
+        each_candidate(kernel).into_iter().filter(|(candidate, _)| candidate.slices_k && candidate.most_splits == 1);
+    all.map(|(candidate, kernel)| (candidate, edited(&kernel, slicing))).collect()
 }
 
-/// The same kernel, but it leaves a tail whenever the output has more than one tile.
-pub fn with_tails<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) -> Kernel<S> {
-    let mut loaded = LoadedGemm::clone(&kernel.loaded);
-    loaded.selector.model = |problem, configuration, slices| {
-        choice::rough(problem, configuration, slices) + if problem.region == Region::WHOLE { 1e12 } else { 0.0 }
-    };
-    Kernel { loaded: Arc::new(loaded) }
+/// Those that can narrow their tiles. Each takes the fewest tiles, and makes those as narrow as it can.
+pub fn each_narrowing<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>) -> Vec<(GemmCandidate, Kernel<S>)> {
+    let all = each_candidate(kernel).into_iter().filter(|(candidate, _)| candidate.min_width < candidate.tile[1]);
+    all.map(|(candidate, kernel)| (candidate, edited(&kernel, |selector| selector.model = |_| 0.0))).collect()
 }
 
-/// For each kernel of [`each_candidate`], what the model sees of this product, if that kernel can take it.
-pub fn each_workload<S: KernelSpec<Loaded = LoadedGemm>, Output: Element, D: MatrixLayout>(
+/// Each way that is worth timing on this product: what the model sees of it, and a kernel that takes it.
+pub fn each_contender<S: KernelSpec<Loaded = LoadedGemm>, Output: Element, D: MatrixLayout>(
     kernel: &Kernel<S>,
     operands: [GemmOperand<'_>; 2],
     d: &MatrixMut<'_, Output, D>,
-) -> Result<Vec<Option<Workload>>> {
-    let (problem, all) = (Problem::new(&operands, d.raw(), &[])?, &kernel.loaded.selector.configurations);
-    Ok(all.iter().map(|each| (each.tier == 0 && each.suits(&problem)).then(|| each.workload(&problem, 1))).collect())
+) -> Result<Vec<(Workload, Kernel<S>)>> {
+    let (LoadedGemm { selector, preparer, .. }, problem) = (&*kernel.loaded, Problem::new(&operands, d, &[])?);
+    let of_plan = |plan: LaunchPlan<'_>| {
+        let is_in_tier = |(_, choice): &(_, Choice<'_>)| choice.configuration.tier == plan.choice.configuration.tier;
+        let contenders = selector.contenders(&plan.problem).into_iter().filter(is_in_tier).map(|(tuned, choice)| {
+            let work = Workload { copies: plan.copied(), ..choice.workload(&plan.problem) };
+            (work, edited(kernel, |selector| selector.tuned = vec![tuned]))
+        });
+        contenders.collect::<Vec<_>>()
+    };
+    Ok(preparer.plans(selector, &problem, &operands)?.into_iter().flatten().flat_map(of_plan).collect())
+}
+
+fn edited<S: KernelSpec<Loaded = LoadedGemm>>(kernel: &Kernel<S>, edit: impl FnOnce(&mut Selector)) -> Kernel<S> {
+    let mut loaded = LoadedGemm::clone(&kernel.loaded);
+    edit(&mut loaded.selector);
+    Kernel { loaded: Arc::new(loaded) }
 }

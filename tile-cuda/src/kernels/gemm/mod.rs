@@ -13,17 +13,16 @@ mod preparation;
 mod problem;
 mod slices;
 mod spec;
-mod tail;
 mod tuning;
 
 use std::thread;
 
-use self::choice::{Launches, Selector};
+use self::choice::Selector;
 use self::configuration::Configuration;
-pub use self::forced::{each_candidate, each_slicing, each_workload, with_tails};
+pub use self::forced::{each_candidate, each_contender, each_narrowing, each_slicing};
 pub use self::inputs::GemmInput;
 use self::inputs::MemoryList;
-pub use self::model::{H100, Model, Workload};
+pub use self::model::{Family, H100, Model, Workload};
 pub use self::operand::GemmOperand;
 use self::operand::NAMES;
 use self::ozaki::Ozaki;
@@ -68,12 +67,13 @@ impl LoadedGemm {
         // Each takes about a second to compile, so they go side by side.
         let load =
             |(number, candidate)| Configuration::all_of(device, name, &candidate_source(source, number), candidate);
-        let mut configurations = load_each(planned, load)?.concat();
+        let configurations = load_each(planned, load)?.concat();
         if configurations.is_empty() {
             return Err(unplanned(name, architecture, candidates));
         }
-        choice::demote_fallbacks(&mut configurations);
-        let (selector, preparer) = (Selector::new(configurations), Preparer::load(device, name, Preparation::None)?);
+        let (mut selector, preparer) =
+            (Selector::new(configurations), Preparer::load(device, name, Preparation::None)?);
+        selector.demote_fallbacks();
         Ok(Self { name, device: device.clone(), selector, preparer, ozaki: None })
     }
 
@@ -83,7 +83,7 @@ impl LoadedGemm {
         operands: [GemmOperand<'_>; 2],
         d: &MatrixMut<'_, Output, D>,
     ) -> usize {
-        let problem = Problem::new(&operands, d.raw(), &[]);
+        let problem = Problem::new(&operands, d, &[]);
         if let Some((ozaki, problem)) = self.ozaki.as_ref().zip(problem.as_ref().ok())
             && ozaki.takes(problem, &Scratch::Pooled)
         {
@@ -101,7 +101,7 @@ impl LoadedGemm {
         mut d: MatrixMut<'_, Output, D>,
         inputs: [GemmInput<'_>; INPUTS],
     ) -> Result<()> {
-        let problem = Problem::new(&operands, d.raw(), &inputs).map_err(|error| error.about(self.name))?;
+        let problem = Problem::new(&operands, &d, &inputs).map_err(|error| error.about(self.name))?;
         if let Some(ozaki) = &self.ozaki
             && !self.selector.is_tuning()
             && ozaki.takes(&problem, &scratch)
@@ -117,13 +117,11 @@ impl LoadedGemm {
             if self.selector.is_tuning() {
                 return self.time_configurations(stream, &plan.problem, memory, d.as_matrix());
             }
-            let LaunchPlan { problem, configuration, slices, .. } = plan;
-            let with_tail = if slices.count() == 1 { self.selector.choose_tail(problem, configuration) } else { None };
-            let launches = with_tail.unwrap_or(Launches { configuration, slices: *slices, tail: None });
-            log::trace!("{}: {} takes {launches}", self.name, problem.sizes_in_words());
+            let LaunchPlan { problem, choice, .. } = plan;
+            log::trace!("{}: {} takes {choice}", self.name, problem.sizes_in_words());
             memory.extend([d.operand("d")]);
-            // SAFETY: the selector chose these launches for the problem, whose views and scratch are all listed.
-            unsafe { parameters::launch((&self.device, stream), (launches, partial_sums), problem, memory.as_slice()) }
+            // SAFETY: the selector made this choice for the problem, whose views and scratch are all listed.
+            unsafe { parameters::launch((&self.device, stream), (*choice, partial_sums), problem, memory.as_slice()) }
         };
         self.preparer.prepare((self.name, &self.selector), (stream, scratch), (&problem, &operands), multiply)
     }
@@ -131,7 +129,8 @@ impl LoadedGemm {
 
 impl Entries for LoadedGemm {
     fn entry(&self, name: &str) -> Option<&EntryPoint> {
-        let candidate = self.selector.configurations.iter().find(|each| each.candidate.entry == name);
+        let candidate =
+            self.selector.configurations.iter().chain(&self.selector.join).find(|each| each.candidate.entry == name);
         let copy = || self.preparer.kernels.iter().flatten().find_map(|copy| copy.entry(name));
         candidate.map(|configuration| &configuration.entry).or_else(copy)
     }

@@ -1,39 +1,62 @@
-//! How long a product takes by `wgmma`. `examples/fit.rs` finds a GPU's constants for 16-bit operands, and 8-bit ones
-//! count as half as many of those.
+//! How long a product takes. `examples/fit` finds a GPU's constants.
 
 use bytemuck::{Pod, Zeroable};
 
-const ELEMENT_BYTES: f64 = 2.0;
-/// The steps of K in one of the TMA's boxes.
-const BOX_DEPTH: f64 = 64.0;
+/// The bytes of K in one of the TMA's boxes.
+const BOX_BYTES: f64 = 128.0;
 
-/// A problem as one configuration sees it.
+/// Kernels whose main loops cost alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Family {
+    Wgmma,
+    PromotingWgmma,
+    WeightsWgmma,
+    SplittingWgmma,
+    TmaF64,
+    Multistage,
+    MultistageF64,
+    MultistageSplitting,
+    Unaligned,
+}
+
+/// A problem as one kernel sees it. A flag is 0 or 1.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 #[allow(missing_docs)]
 pub struct Workload {
+    pub family: usize,
     /// M, N, K and the batches.
     pub sizes: [usize; 4],
-    /// 1 along M or N if that size is only the mean of groups, and otherwise 0.
+    /// Whether M, and N, is only the mean of groups.
     pub is_ragged: [usize; 2],
-    pub element_bits: usize,
+    pub operand_bits: [usize; 2],
+    pub output_bits: usize,
     pub tile: [usize; 3],
+    pub min_width: usize,
+    pub multiplied_bytes: usize,
     pub cluster: [usize; 2],
     pub splits: usize,
-    /// The clusters that run at once.
+    pub slices: usize,
+    /// The clusters that run at once, and how many of those have multiprocessors of their own.
+    pub resident: usize,
     pub side_by_side: usize,
     pub multiprocessors: usize,
-    /// 1 if an operand's rows or columns start within cache lines, and otherwise 0.
+    /// Whether an operand's rows or columns start within cache lines.
     pub straddles_lines: usize,
+    pub is_transposed: usize,
+    /// The launches that first copy operands, and the bytes that they write.
+    pub copies: [usize; 2],
+    pub input_bits: usize,
+    pub exposed_bits: usize,
+    pub max_width: usize,
+    pub stages: usize,
 }
 
 impl Workload {
-    /// The rows and the columns of a batch's tiles, each that of a multicast group. A group's last is half full.
-    pub(super) fn tiles(&self) -> [f64; 2] {
-        [0, 1].map(|axis| {
-            let exact = self.sizes[axis] as f64 / (self.tile[axis] * self.cluster[axis]) as f64;
-            if self.is_ragged[axis] == 1 { (exact + 0.5).max(1.0) } else { exact.ceil() }
-        })
+    /// Whether its `family` is one.
+    pub fn has_family(&self) -> bool {
+        self.family < H100.families.len()
     }
 }
 
@@ -41,79 +64,175 @@ impl Workload {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Model {
-    launch: f64,
-    /// What a multicast group adds to it.
+    /// What a multicast group adds to a launch.
     multicast: f64,
-    /// For a multiprocessor: a multiply-add, a byte loaded, a result stored, and the least for a k-block.
-    multiply: f64,
-    load: f64,
-    store: f64,
-    k_block: f64,
-    /// The share by which multiplying slows when the whole GPU does it, as the clock falls.
-    throttling: f64,
-    /// For the GPU: a byte from L2, and from its memory.
-    l2: f64,
+    /// A byte of the GPU's memory, and how much longer it takes if few multiprocessors ask.
     memory: f64,
-    /// The share that loads grow by if they straddle cache lines.
+    few: f64,
+    /// The share that it grows by if a load takes only one cache line of each row.
+    short_rows: f64,
+    /// The share that main loops grow by if groups end within their tiles' rows, which they load whole.
+    ragged: f64,
+    /// What narrowing adds to a launch, and to each byte that a tile stores if that makes it straddle cache lines.
+    narrowing: f64,
+    straddling_store: f64,
+    /// At the power limit: a byte from memory, and one from L2.
+    memory_power: f64,
+    l2_power: f64,
+    /// The shares that a multiprocessor's loads, and L2's, grow by if they straddle cache lines.
     straddling: f64,
-    /// A row of a box that lies wholly past K, on a busy GPU.
-    empty_row: f64,
+    straddling_l2: f64,
+    /// A byte of the epilogue that no main loop hides, and the share that a transposed tile adds to the epilogue.
+    exposed: f64,
+    transposed: f64,
     /// A split of K, what a busy GPU adds to that, and each partial sum.
     split: f64,
     busy_split: f64,
+    split_sum: f64,
+    /// The launch that joins slices, each of them, and each byte of D in each.
     join: f64,
+    slice: f64,
+    slice_byte: f64,
+    /// A launch that copies an operand, and each byte that it writes.
+    copy: f64,
+    copy_byte: f64,
+    /// The fields of [`Kernels`] for each family.
+    families: [[f64; size_of::<Kernels>() / 8]; 9],
 }
 
-/// Fitted to 219 shapes.
+/// What a multiprocessor takes for the kernels of one [`Family`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+struct Kernels {
+    launch: f64,
+    /// Each tile, and each byte that it stores. The last adds to those for each of its accumulators.
+    tile: f64,
+    store: f64,
+    last_store: f64,
+    /// A byte of K for one element of the tile, for one of its rows, and for one of its columns.
+    multiply: f64,
+    row: f64,
+    column: f64,
+    /// At the power limit, the share of those times that each multiprocessor costs all.
+    power: f64,
+    /// A byte loaded, and a row of a box that lies wholly past K.
+    load: f64,
+    empty_row: f64,
+    /// The least for a k-block, and for a load, during which the other stages are used.
+    k_block: f64,
+    latency: f64,
+    /// How long a block waits for each moment that it works. Other resident blocks can use that time.
+    idle: f64,
+}
+
+/// Fitted to the sample with seed 1.
 pub const H100: Model = Model {
-    launch: 1516.0,
-    multicast: 188.0,
-    multiply: 2.5e-4,
-    load: 5.81e-3,
-    store: 0.0427,
-    k_block: 159.0,
-    throttling: 0.192,
-    l2: 9.2e-5,
-    memory: 3.5e-4,
-    straddling: 0.342,
-    empty_row: 3.58,
-    split: 394.0,
-    busy_split: 1326.0,
-    join: 0.101,
+    multicast: 45.8,
+    memory: 0.000255,
+    few: 0.566,
+    short_rows: 0.212,
+    ragged: 0.0841,
+    narrowing: 53.0,
+    straddling_store: 0.00595,
+    memory_power: 2.89e-5,
+    l2_power: 7.44e-5,
+    straddling: 0.407,
+    straddling_l2: 1.13,
+    exposed: 0.00189,
+    transposed: 6.5,
+    split: 411.0,
+    busy_split: 386.0,
+    split_sum: 0.131,
+    join: 1580.0,
+    slice: 44.8,
+    slice_byte: 0.000823,
+    copy: 3230.0,
+    copy_byte: 0.000519,
+    families: [
+        [268.0, 926.0, 0.00229, 0.0329, 0.000128, 0.00334, 4.79e-6, 0.00151, 0.0072, 5.66, 10.6, 967.0, 0.5],
+        [76.0, 1250.0, 0.00154, 0.0218, 3.47e-5, 2.5e-5, 0.0151, 0.303, 0.00593, 12.0, 12.4, 969.0, 0.5],
+        [10.2, 1930.0, 6.25e-5, 0.000156, 9.79e-5, 0.00762, 1.72e-5, 0.0097, 0.0032, 2.0, 41.7, 2010.0, 1.84],
+        [1.53, 1390.0, 3.43e-6, 0.0674, 3.64e-5, 0.00587, 8.15e-5, 0.00468, 0.0198, 0.00781, 296.0, 2080.0, 0.5],
+        [757.0, 523.0, 2.12e-5, 0.156, 0.000497, 0.00104, 0.00427, 0.274, 0.0104, 0.0681, 118.0, 444.0, 0.5],
+        [345.0, 1150.0, 0.0223, 0.0228, 6.55e-5, 0.0436, 0.00558, 0.000586, 0.0113, 2.93, 313.0, 149.0, 2.81],
+        [1500.0, 600.0, 6.25e-5, 0.00125, 0.00075, 0.00496, 0.00783, 0.00313, 0.0115, 6.14, 117.0, 511.0, 1.94],
+        [490.0, 897.0, 0.108, 0.0834, 0.000771, 0.000353, 6.02e-6, 0.00313, 0.0394, 5.37, 232.0, 1140.0, 1.54],
+        [1500.0, 1010.0, 0.01, 0.16, 0.0002, 0.004, 0.004, 0.25, 0.0338, 0.1, 1570.0, 70.7, 333.0],
+    ],
 };
 
 impl Model {
-    /// What reading so many bytes from memory takes.
-    pub(super) fn reading(&self, bytes: f64) -> f64 {
-        bytes * self.memory
+    fn kernels(&self, family: usize) -> &Kernels {
+        bytemuck::cast_ref(&self.families[family])
     }
 
-    /// One launch of a chain, with the operands in memory and not in L2.
-    pub fn nanoseconds(&self, work: &Workload) -> f64 {
-        let ([rows, columns, depth, batches], [m, n, k]) = (real(work.sizes), real(work.tile));
-        let [depth, k] = [depth, k].map(|steps| steps * work.element_bits as f64 / (8.0 * ELEMENT_BYTES));
-        let ([down, across], [splits, side_by_side]) = (real(work.cluster), real([work.splits, work.side_by_side]));
-        let [tile_rows, tile_columns] = work.tiles();
-        let (tiles, k_blocks) = (batches * tile_rows * tile_columns, (depth / k).ceil());
-        let waves = (tiles / side_by_side).ceil().max(1.0);
-        let busy = tiles * down * across * splits / (waves * work.multiprocessors as f64);
-        let (m_inside, n_inside) = (m.min(rows), n.min(columns));
-        let loaded_bytes = ELEMENT_BYTES * (1.0 + self.straddling * work.straddles_lines as f64);
+    /// No product in slices of K takes less.
+    pub(super) fn least_with_slices(&self) -> f64 {
+        self.join + self.kernels(0).launch
+    }
 
-        let k_block = slowest([
-            m * n * k * self.multiply * (1.0 + self.throttling * busy),
-            (m_inside + n_inside) * k * loaded_bytes * self.load,
-            self.k_block,
-        ]);
-        let mainloops = slowest([
-            waves * (k_blocks / splits).ceil() * k_block,
-            batches * depth * (rows * tile_columns + columns * tile_rows) * loaded_bytes * self.l2,
-            batches * (depth * (rows + columns) + rows * columns) * ELEMENT_BYTES * self.memory,
-        ]);
-        let empty_rows = (k_blocks * k / BOX_DEPTH - (depth / BOX_DEPTH).ceil()) * (m_inside + n_inside);
-        let joining = if work.splits > 1 { self.split + self.busy_split * busy + m * n * self.join } else { 0.0 };
-        let of_tile = m_inside * n_inside * self.store + empty_rows * busy * self.empty_row + joining;
-        self.launch + if down * across > 1.0 { self.multicast } else { 0.0 } + mainloops + waves * of_tile
+    /// The launches of one product in a chain, with its operands in memory and not in L2.
+    pub fn nanoseconds(&self, work: &Workload) -> f64 {
+        let (own, [rows, columns, depth, batches]) = (self.kernels(work.family), real(work.sizes));
+        let ([m, n, k], [down, across]) = (real(work.tile), real(work.cluster));
+        let [splits, slices, resident, side_by_side] =
+            real([work.splits, work.slices, work.resident, work.side_by_side]);
+        let bytes = |bits: usize| bits as f64 / 8.0;
+        let ([a_bytes, b_bytes], output_bytes) =
+            (work.operand_bits.map(bytes), bytes(work.output_bits + work.input_bits));
+        let more_if = |flag: usize, share: f64| 1.0 + flag as f64 * share;
+
+        // A group's last tile is half full.
+        let count = |exact: f64, is_ragged: usize| if is_ragged == 1 { (exact + 0.5).max(1.0) } else { exact.ceil() };
+        let tile_rows = count(rows / (m * down), work.is_ragged[0]);
+        let tile_columns = count(columns / (n * across), work.is_ragged[1]);
+        let (tiles, k_blocks) = (batches * tile_rows * tile_columns * slices, (depth / k).ceil());
+        let (waves, rounds) = ((tiles / side_by_side).ceil().max(1.0), (tiles / resident).ceil().max(1.0));
+        let turns = (waves + rounds * own.idle) / (1.0 + own.idle);
+        let busy = tiles * down * across * splits / (waves * work.multiprocessors as f64);
+        let n_inside = if work.is_ragged[1] == 1 { columns / tile_columns } else { n.min(columns) };
+        let (m_inside, n) = (m.min(rows), n_inside.max(work.min_width as f64));
+
+        let multiplying = work.multiplied_bytes as f64 * (m * n * own.multiply + m * own.row + n * own.column);
+        let loading = (m_inside * a_bytes + n_inside * b_bytes) * k * more_if(work.straddles_lines, self.straddling);
+        let waiting = own.k_block + own.latency / work.stages as f64;
+        let own_k_blocks = (k_blocks / (splits * slices)).ceil();
+        let from_l2 = batches * depth * (rows * a_bytes * tile_columns + columns * b_bytes * tile_rows);
+        let from_memory = batches * (depth * (rows * a_bytes + columns * b_bytes) + rows * columns * output_bytes);
+        // At its power limit, the GPU's time goes by the work of all its parts.
+        let throttled = busy * waves * own_k_blocks * multiplying * own.power
+            + from_l2 * more_if(work.straddles_lines, self.straddling_l2) * self.l2_power
+            + from_memory * self.memory_power;
+        let short_rows = BOX_BYTES / (k * b_bytes).max(BOX_BYTES);
+        let mainloops = more_if(work.is_ragged[0], self.ragged)
+            * slowest([
+                turns * own_k_blocks * slowest([multiplying, loading * own.load, waiting]),
+                throttled,
+                from_memory * self.memory * (1.0 + self.few * (1.0 - busy).max(0.0) + self.short_rows * short_rows),
+            ]);
+
+        let empty_boxes = (k_blocks * k * b_bytes / BOX_BYTES - (depth * b_bytes / BOX_BYTES).ceil()).max(0.0);
+        let emptiness = empty_boxes * (m_inside + n_inside) * busy * own.empty_row / (splits * slices);
+        let accumulators = m * work.max_width as f64;
+        let splitting =
+            if work.splits > 1 { self.split + self.busy_split * busy + accumulators * self.split_sum } else { 0.0 };
+        let is_narrowed = work.tile[1] < work.max_width;
+        let straddles =
+            is_narrowed && work.is_transposed == 0 && !(work.tile[1] * work.output_bits).is_multiple_of(1024);
+        let store = own.store + if straddles { self.straddling_store } else { 0.0 };
+        let per_element = output_bytes * store + bytes(work.exposed_bits) * self.exposed;
+        let storing = m_inside * n_inside * per_element * more_if(work.is_transposed, self.transposed);
+        let of_tiles = turns * (own.tile + storing + emptiness + splitting) + accumulators * own.last_store;
+        let sums = slices * (self.slice + batches * rows * columns * output_bytes.max(4.0) * self.slice_byte);
+        let joining = if work.slices > 1 { self.join + sums } else { 0.0 };
+        let multicast = if down * across > 1.0 { self.multicast } else { 0.0 };
+        let narrowing = if is_narrowed { self.narrowing } else { 0.0 };
+        own.launch + multicast + narrowing + mainloops + of_tiles + joining + self.copying(work.copies)
+    }
+
+    /// So many launches, which write so many bytes.
+    pub(super) fn copying(&self, [launches, bytes]: [usize; 2]) -> f64 {
+        launches as f64 * self.copy + bytes as f64 * self.copy_byte
     }
 }
 

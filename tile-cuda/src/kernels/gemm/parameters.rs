@@ -6,12 +6,10 @@ use tile_core::__private::{
 };
 use tile_core::__private::{PartialSumParameters, RawMatrix, SegmentedMatrix, TensorMap, TileGrid};
 
-use super::choice::Launches;
-use super::configuration::Configuration;
+use super::choice::Choice;
 use super::problem::{Problem, Weights, bytes_of};
-use super::slices::Slices;
-use super::spec::Loads;
-use super::tail::Tail;
+use super::spec::{GemmCandidate, Loads};
+use crate::kernels::entry::EntryPoint;
 use crate::launch::Operand;
 use crate::launch::tensor_map::TensorMapSpec;
 use crate::{Device, ElementType, Result, Stream};
@@ -20,48 +18,33 @@ use crate::{Device, ElementType, Result, Stream};
 ///
 /// # Safety
 ///
-/// The launches must be those that a selector on the device gave for this problem. `memory` must have all that the
-/// problem points to, and the slices' scratch memory, which must be aligned.
+/// The choice must be one that a selector on the device made for this problem. `memory` must have all that the problem
+/// points to, and the slices' scratch memory, which must be aligned.
 pub(super) unsafe fn launch(
-    on: (&Device, &Stream),
-    (Launches { configuration, slices, tail }, address): (Launches<'_>, u64),
-    problem: &Problem,
-    memory: &[Operand<'_>],
-) -> Result<()> {
-    // SAFETY: a selector gives each region a configuration that suits it, and the caller vouches for the memory.
-    let launch = |way, problem: &Problem| unsafe { launch_region(on, way, problem, memory) };
-    let Some(Tail { cut, configuration: of_tail }) = tail else {
-        return launch((configuration, slices, address), problem);
-    };
-    launch((configuration, Slices::NONE, 0), &cut.head(problem))?;
-    launch((of_tail, Slices::NONE, 0), &cut.tail(problem))
-}
-
-/// # Safety
-///
-/// As for [`launch`]. The configuration must suit the problem, and the slices must be its own for that problem.
-unsafe fn launch_region(
     (device, stream): (&Device, &Stream),
-    (configuration, slices, address): (&Configuration, Slices, u64),
+    (Choice { configuration, width, slices }, address): (Choice<'_>, u64),
     problem: &Problem,
     memory: &[Operand<'_>],
 ) -> Result<()> {
-    let whole = configuration.grid(problem).expect("a configuration that suits a problem has a grid");
-    let mut launches = slices.launches(whole, configuration.splits, address);
-    let problem = &if configuration.candidate.is_transposed { problem.transposed() } else { *problem };
-    // SAFETY: the parameters are those of this candidate's schedule, and the problem meets its demands of size and
-    // alignment. The kernel's predicates then keep it within the matrices, whatever offsets and indices hold, and the
-    // caller vouches for those matrices.
-    let launch = |grid, parameters: &[u8]| unsafe { configuration.entry.launch(stream, grid, parameters, memory) };
-    let Loads::Boxes(boxes) = configuration.candidate.loads else {
-        return launches
-            .try_for_each(|(tiles, grid, sums)| launch(grid, multistage(problem, tiles, sums).encode().as_bytes()));
-    };
-    let mut parameters = warp_specialised(device, problem, (boxes, configuration.candidate.tile[2]))?;
-    launches.try_for_each(|(tiles, grid, sums)| {
-        (parameters.grid, parameters.partial_sums) = (tiles, sums);
-        launch(grid, parameters.encode().as_bytes())
-    })
+    let whole = configuration.grid(problem, width).expect("a configuration that suits a problem has a grid");
+    let (candidate, sums) =
+        (&configuration.candidate, slices.map(|it| it.parameters(problem, address)).unwrap_or_default());
+    let (tiles, grid) = slices.map_or(whole, |slices| slices.cut(whole, matches!(candidate.loads, Loads::Boxes(_))));
+    let own = &if candidate.is_transposed { problem.transposed() } else { *problem };
+    // SAFETY: the parameters are those of each kernel's schedule, and the problem meets its demands of size and
+    // alignment. The kernel's predicates then keep it within the matrices and the partial sums, whatever offsets and
+    // indices hold, and the caller vouches for those.
+    let launch =
+        |entry: &EntryPoint, grid, parameters: &[u8]| unsafe { entry.launch(stream, grid, parameters, memory) };
+    if let Loads::Boxes(boxes) = candidate.loads {
+        let parameters = warp_specialised(device, own, (candidate, boxes), tiles, sums)?;
+        launch(&configuration.entry, grid, parameters.encode().as_bytes())?;
+    } else {
+        launch(&configuration.entry, grid, multistage(own, tiles, sums).encode().as_bytes())?;
+    }
+    let Some(slices) = slices else { return Ok(()) };
+    let (tiles, grid) = slices.join_grid(problem);
+    launch(&slices.join.entry, grid, multistage(problem, tiles, sums).encode().as_bytes())
 }
 
 fn epilogue(problem: &Problem) -> EpilogueParameters {
@@ -92,16 +75,28 @@ fn multistage(problem: &Problem, grid: TileGrid, partial_sums: PartialSumParamet
     }
 }
 
-/// All but those that differ between a product's launches. `boxes` are those of A, B and any scales of packed weights,
-/// for k-blocks of that `depth`.
+/// Groups are taken to be about even.
+fn reads_weights_once(problem: &Problem, candidate: &GemmCandidate, grid: TileGrid) -> bool {
+    let (sizes, side) = (problem.sizes(), problem.rows_side());
+    let is_shared = sizes[3] > 1 && problem.operands[1 - side].0.batch_stride == 0;
+    match problem.groups {
+        Some(_) => 2 * sizes[side] <= sizes[3] * candidate.tile[side],
+        None => [grid.rows, grid.columns][side] == 1 && !is_shared,
+    }
+}
+
+/// `boxes` are those of A, B and any scales of packed weights.
 fn warp_specialised(
     device: &Device,
     problem: &Problem,
-    (boxes, depth): (&[BoxShape], usize),
+    (candidate, boxes): (&GemmCandidate, &[BoxShape]),
+    grid: TileGrid,
+    partial_sums: PartialSumParameters,
 ) -> Result<WarpSpecialisedParameters> {
-    let ([(a, _), (b, _)], rows_side) = (problem.operands, problem.rows_side());
+    let ([(a, _), (b, _)], rows_side, depth) = (problem.operands, problem.rows_side(), candidate.tile[2]);
+    let (a, element_of_a) = problem.unpacked.map_or((a, problem.element), |(b, element)| (b.transposed(), element));
     let sides = [a.rows, b.columns].map(|side| side as usize);
-    // The map of whole boxes, and that of the box at the edge if it differs.
+    // The map of whole boxes, and any other for the box at the matrix's edge, and for that at a narrowed tile's.
     let of_matrix = |which: usize, matrix: RawMatrix| -> Result<_> {
         let groups = problem.groups.filter(|_| which == rows_side);
         if groups.is_some_and(|groups| groups.is_gathered) {
@@ -109,44 +104,56 @@ fn warp_specialised(
         }
         let (order, rounds_to_tf32) = (problem.operands[which].1, problem.rounds[which]);
         let encode = |shape| {
-            device.encode_tensor_map(&TensorMapSpec { rounds_to_tf32, ..tensor(problem.element, matrix, order, shape) })
+            device.encode_tensor_map(&TensorMapSpec {
+                rounds_to_tf32,
+                ..tensor([element_of_a, problem.element][which], matrix, order, shape)
+            })
         };
         let (shape, is_k_major) = (boxes[which], order.major == [Major::Row, Major::Column][which]);
         let rows = if is_k_major && groups.is_none() { sides[which] } else { 0 };
-        let (whole, edge) = (shape.trimmed(rows), shape.trimmed(rows % shape.extent[1]));
-        Ok((encode(whole)?, (edge != whole).then(|| encode(edge)).transpose()?))
+        let tile = [candidate.tile[0], grid.width as usize][which];
+        let whole = shape.trimmed(rows.min(tile));
+        let ending = |rows: usize| {
+            let edge = shape.trimmed(rows % shape.extent[1]);
+            (!rows.is_multiple_of(shape.extent[1]) && edge != whole).then(|| encode(edge)).transpose()
+        };
+        Ok((encode(whole)?, [ending(rows % tile)?, ending(if rows < tile { 0 } else { tile })?]))
     };
     let of_words = |matrix, shape| device.encode_tensor_map(&tensor(ElementType::U32, matrix, Order::ROW_MAJOR, shape));
-    let ((a, a_edge), scales, group_shift, weights_bytes) = match problem.weights {
+    let ((a, [a_edge, _]), scales, group_shift, weights_bytes) = match problem.weights {
         Some(Weights { words, scales, group_shift }) => {
             let groups = boxes[2].trimmed((depth >> group_shift).max(1));
             let bytes = (boxes[0].bytes() + groups.bytes()) as u32;
-            ((of_words(words, boxes[0])?, None), of_words(scales, groups)?, group_shift, bytes)
+            ((of_words(words, boxes[0])?, [None; 2]), of_words(scales, groups)?, group_shift, bytes)
         }
         None => (of_matrix(0, a)?, TensorMap::default(), 0, 0),
     };
     let [a_batched, b_batched] = problem.operands.map(|(matrix, _)| u32::from(matrix.batch_stride != 0));
-    let (b, b_edge) = of_matrix(1, b)?;
-    let (up, up_edge) = problem.up.map(|up| of_matrix(1 - rows_side, up)).transpose()?.unwrap_or_default();
+    let (b, [b_edge, narrowed_edge]) = of_matrix(1, b)?;
+    let (up, [up_edge, _]) = problem.up.map(|up| of_matrix(1 - rows_side, up)).transpose()?.unwrap_or_default();
     Ok(WarpSpecialisedParameters {
         a,
         b,
         a_edge: a_edge.unwrap_or_default(),
         b_edge: b_edge.unwrap_or_default(),
+        narrowed_edge: narrowed_edge.unwrap_or_default(),
         scales,
-        has_edges: u32::from(a_edge.is_some()) | u32::from(b_edge.is_some()) << 1,
+        has_edges: u32::from(a_edge.is_some())
+            | u32::from(b_edge.is_some()) << 1
+            | u32::from(narrowed_edge.is_some()) << 2,
         rows: sides[0] as u32,
         columns: sides[1] as u32,
         group_shift,
         a_batched,
         b_batched,
         weights_bytes,
+        reads_weights_once: u32::from(reads_weights_once(problem, candidate, grid)),
         epilogue: epilogue(problem),
-        grid: TileGrid::default(),
+        grid,
         groups: groups(problem),
         a_scales: problem.block_scales[0],
         b_scales: problem.block_scales[1],
-        partial_sums: PartialSumParameters::default(),
+        partial_sums,
         up,
         up_edge: up_edge.unwrap_or_default(),
     })

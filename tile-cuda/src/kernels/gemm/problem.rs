@@ -6,7 +6,7 @@ use super::groups::Groups;
 use super::inputs::{GemmInput, Inputs, expect_batches};
 use super::operand::{GemmOperand, NAMES, SCALE_NAMES};
 use super::spec::{GemmCandidate, Loads};
-use crate::{ElementType, Error, Result};
+use crate::{Element, ElementType, Error, MatrixLayout, MatrixMut, Result};
 
 /// Vector loads and the TMA both need rows or columns that start on a multiple of this.
 pub(super) const ALIGNMENT_BYTES: usize = 16;
@@ -24,8 +24,10 @@ pub(super) struct Problem {
     pub(super) operands: [(RawMatrix, Order); 2],
     /// Whether the TMA must round each to TF32.
     pub(super) rounds: [bool; 2],
-    /// Whether they are f32 that was not packed, although the spec has kernels to pack it.
-    pub(super) needs_splitting: bool,
+    /// Whether the caller's A, and B, is f32 that was not packed, although the spec has kernels to pack it.
+    pub(super) needs_splitting: [bool; 2],
+    /// If only A was, the caller's B and its element. The operand then has the extent that a packed copy would.
+    pub(super) unpacked: Option<(RawMatrix, ElementType)>,
     /// If present, they are what the kernel reads for A, which only has their extent.
     pub(super) weights: Option<Weights>,
     /// Whether A is the transpose of what the caller gave as B.
@@ -37,34 +39,8 @@ pub(super) struct Problem {
     pub(super) groups: Option<Groups>,
     pub(super) block_scales: [RawMatrix; 2],
     pub(super) d: RawMatrix,
+    pub(super) output_bits: usize,
     pub(super) inputs: Inputs,
-    pub(super) region: Region,
-}
-
-/// The rows and the columns that a launch computes, of the sizes that are multiplied.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Region {
-    pub(super) start: [usize; 2],
-    pub(super) end: [usize; 2],
-}
-
-impl Region {
-    pub(super) const WHOLE: Self = Self { start: [0; 2], end: [usize::MAX; 2] };
-
-    pub(super) fn transposed(self) -> Self {
-        let [start, end] = [self.start, self.end].map(|[row, column]| [column, row]);
-        Self { start, end }
-    }
-
-    /// The row and the column of its first tile, if it is made of tiles that `span` so much.
-    pub(super) fn first_tile(self, span: [usize; 2]) -> Option<[u32; 2]> {
-        let along = |axis: usize| {
-            let (start, end, span) = (self.start[axis], self.end[axis], span[axis]);
-            let is_tiled = start.is_multiple_of(span) && (end == usize::MAX || end.is_multiple_of(span));
-            i32::try_from(start / span).ok().filter(|_| is_tiled)
-        };
-        Some([along(0)? as u32, along(1)? as u32])
-    }
 }
 
 /// Packed weights, as two row-major matrices of u32.
@@ -77,7 +53,12 @@ pub(super) struct Weights {
 
 impl Problem {
     /// Checks the sizes as the caller gave them.
-    pub(super) fn new([a, b]: &[GemmOperand<'_>; 2], d: RawMatrix, inputs: &[GemmInput<'_>]) -> Result<Self> {
+    pub(super) fn new<Output: Element, D: MatrixLayout>(
+        [a, b]: &[GemmOperand<'_>; 2],
+        d: &MatrixMut<'_, Output, D>,
+        inputs: &[GemmInput<'_>],
+    ) -> Result<Self> {
+        let d = d.raw();
         let matrices = [a.matrix(), b.matrix()];
         let groups = a.groups.map(|groups| groups.check(matrices, d)).transpose()?;
         expect_product(matrices, d, groups)?;
@@ -86,7 +67,8 @@ impl Problem {
             element: a.element,
             operands: [(matrices[0], a.order), (matrices[1], b.order)],
             rounds: [false; 2],
-            needs_splitting: false,
+            needs_splitting: [false; 2],
+            unpacked: None,
             weights: None,
             is_transposed: false,
             is_gated: b.is_gated,
@@ -94,8 +76,8 @@ impl Problem {
             groups,
             block_scales: [block_scales(a, 0)?, block_scales(b, 1)?.transposed()],
             d,
+            output_bits: Output::TYPE.bits(),
             inputs: Inputs::new(inputs, d, groups.map(|_| matrices[1].batches))?,
-            region: Region::WHOLE,
         };
         if let Some(shape) = b.weights {
             let [words, scales] = b.planes.map(|plane| plane.matrix);
@@ -111,7 +93,7 @@ impl Problem {
         let [a, b] = self.operands.map(|(matrix, order)| (matrix.transposed(), order.transposed()));
         let (rounds, d, inputs) = ([self.rounds[1], self.rounds[0]], self.d.transposed(), self.inputs.transposed());
         let (is_transposed, up) = (!self.is_transposed, self.up.map(RawMatrix::transposed));
-        Self { operands: [b, a], rounds, is_transposed, up, d, inputs, region: self.region.transposed(), ..*self }
+        Self { operands: [b, a], rounds, is_transposed, up, d, inputs, ..*self }
     }
 
     /// Which of its operands the caller gave as A.
@@ -127,7 +109,7 @@ impl Problem {
         }
     }
 
-    /// The M, N and K that are multiplied in its region, and the count of batches or of groups. Both sets of gated weights count.
+    /// The M, N and K that are multiplied, and the count of batches or of groups. Both sets of gated weights count.
     pub(super) fn sizes(&self) -> [usize; 4] {
         let ([(a, _), (b, _)], side) = (self.operands, self.rows_side());
         let mut sizes = [a.rows, b.columns, a.columns, self.d.batches].map(|size| size as usize);
@@ -135,9 +117,6 @@ impl Problem {
             (sizes[side], sizes[3]) = (parameters.rows as usize, parameters.count as usize);
         }
         sizes[1 - side] <<= usize::from(self.is_gated);
-        for (axis, size) in sizes[..2].iter_mut().enumerate() {
-            *size = self.region.end[axis].min(*size) - self.region.start[axis];
-        }
         sizes
     }
 
@@ -159,7 +138,8 @@ impl Problem {
         self.needs_splitting == candidate.splits_in_registers
             && groups.all(|((_, order), group)| [1, group].contains(&order.interleave))
             && match candidate.loads {
-                Loads::Boxes(_) => self.suits_tma() && matrices.all(|matrix| self.fits_tma(matrix)),
+                Loads::Boxes(_) => self.suits_tma() && matrices.all(|matrix| fits_tma(self.element, matrix)),
+                Loads::PartialSums { .. } => false,
                 _ if self.rounds != [false; 2] => false,
                 Loads::Elements => true,
                 Loads::Vectors => matrices.all(|matrix| is_aligned(self.element, matrix)),
@@ -170,16 +150,17 @@ impl Problem {
     fn suits_tma(&self) -> bool {
         let is_shared = |matrix: RawMatrix| matrix.batch_stride == 0;
         self.weights.is_none_or(|weights| weights.words.columns <= MAX_TMA_EXTENT)
+            && self.unpacked.is_none_or(|(matrix, element)| fits_tma(element, &matrix))
             && self.up.is_none_or(|up| is_shared(up) == is_shared(self.operands[1 - self.rows_side()].0))
     }
+}
 
-    fn fits_tma(&self, matrix: &RawMatrix) -> bool {
-        let most = MAX_TMA_EXTENT / self.element.bits().div_ceil(64) as i64;
-        is_aligned(self.element, matrix)
-            && [matrix.rows, matrix.columns, matrix.batches].iter().all(|extent| (1..=most).contains(extent))
-            && (1..=MAX_TMA_STRIDE_BYTES).contains(&bytes_of(self.element, matrix.stride))
-            && bytes_of(self.element, matrix.batch_stride) <= MAX_TMA_STRIDE_BYTES
-    }
+fn fits_tma(element: ElementType, matrix: &RawMatrix) -> bool {
+    let most = MAX_TMA_EXTENT / element.bits().div_ceil(64) as i64;
+    is_aligned(element, matrix)
+        && [matrix.rows, matrix.columns, matrix.batches].iter().all(|extent| (1..=most).contains(extent))
+        && (1..=MAX_TMA_STRIDE_BYTES).contains(&bytes_of(element, matrix.stride))
+        && bytes_of(element, matrix.batch_stride) <= MAX_TMA_STRIDE_BYTES
 }
 
 /// Whether vector loads and the TMA can start at each of its rows or columns.

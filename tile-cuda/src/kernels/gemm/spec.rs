@@ -2,9 +2,10 @@
 
 use tile_core::__private::{BoxShape, Scheme};
 
+use super::model::Family;
 use super::ozaki::OzakiSpec;
-use crate::Architecture;
 use crate::kernels::copy::CopyKernel;
+use crate::{Architecture, ElementType};
 
 /// What the macro says of a `Gemm`.
 #[allow(missing_docs)]
@@ -47,14 +48,24 @@ pub struct GemmCandidate {
     pub entry: &'static str,
     /// Whether it computes the transposed product, so that its rows are the columns of D.
     pub is_transposed: bool,
-    /// Whether it reads f32 operands as they are, where the spec's other candidates read them packed.
-    pub splits_in_registers: bool,
+    /// Whether it reads an f32 A, and B, as it is, where the spec's other candidates read it packed.
+    pub splits_in_registers: [bool; 2],
+    pub family: Family,
+    /// The bytes of K that the tensor cores go through in a k-block, for each element of the tile.
+    pub multiplied_bytes: usize,
+    /// For each element of D, the bits of the epilogue's input matrices, and those of them and of D that no main loop
+    /// hides.
+    pub input_bits: usize,
+    pub exposed_bits: usize,
     pub tile: [usize; 3],
+    /// A launch may narrow the tile to any multiple of the step from this on.
+    pub min_width: usize,
+    pub width_step: usize,
     pub cluster: [usize; 2],
+    pub stages: usize,
     pub most_splits: usize,
-    /// The partial sums of a tile in one slice of K, or 0 if it cannot slice K.
-    pub slice_bytes: usize,
-    pub warps_along_k: usize,
+    /// Whether it can leave the partial sums of slices of K.
+    pub slices_k: bool,
     pub threads: usize,
     pub shared_bytes: usize,
     pub loads: Loads,
@@ -72,4 +83,7 @@ pub enum Loads {
     /// Through the TMA, in these boxes: of A, of B, and of the scales of packed weights. Gathered rows have
     /// an empty one.
     Boxes(&'static [BoxShape]),
+    /// Not at all. It adds up the partial sums of slices of K, which have this type, for each such tile of D.
+    #[allow(missing_docs)]
+    PartialSums { sum: ElementType, tile: [usize; 2] },
 }

@@ -69,7 +69,7 @@ impl LoadedGemm {
         let problem = Problem { d: RawMatrix { data: stand_in.as_slice().address(), ..problem.d }, ..*problem };
         let mut times: Vec<_> =
             self.selector.contenders(&problem).into_iter().map(|way| (way, Duration::MAX)).collect();
-        let most_bytes = times.iter().map(|((_, launches), _)| launches.slices.scratch_bytes()).max();
+        let most_bytes = times.iter().map(|((_, choice), _)| choice.scratch_bytes(&problem)).max();
         let mut partial_sums = stream.zeros::<u8>(most_bytes.unwrap_or(0))?;
         let address = partial_sums.as_slice().address();
         memory.extend([d.operand("d"), stand_in.into_operand("the stand-in for d")]);
@@ -77,8 +77,8 @@ impl LoadedGemm {
         let (name, size) = (self.name, problem.sizes_in_words());
         for round in 1..=ROUNDS {
             log::info!("tuning {name} on {size}: round {round} of {ROUNDS}, {} configurations", times.len());
-            for ((_, launches), least) in &mut times {
-                let (_head_start, way) = (stream.zeros::<u8>(HEAD_START_BYTES)?, (*launches, address));
+            for ((_, choice), least) in &mut times {
+                let (_head_start, way) = (stream.zeros::<u8>(HEAD_START_BYTES)?, (*choice, address));
                 // SAFETY: a contender suits the problem, the stand-in is as long as the output that it replaces, and
                 // the partial sums have room for any contender's.
                 let launch =
@@ -88,9 +88,9 @@ impl LoadedGemm {
                 *least = stream.record()?.duration_since(&start)?.min(*least);
             }
         }
-        if let Some(((tuned, launches), least)) = times.into_iter().min_by_key(|&(_, least)| least) {
+        if let Some(((tuned, choice), least)) = times.into_iter().min_by_key(|&(_, least)| least) {
             let micros = 1e6 * least.as_secs_f32() / LAUNCHES as f32;
-            log::info!("tuned {name} on {size}: {launches} takes {micros:.1} µs");
+            log::info!("tuned {name} on {size}: {choice} takes {micros:.1} µs");
             finding.get_or_init(|| tuned);
         }
         Ok(())

@@ -90,8 +90,7 @@ impl LoadedInstance {
                 Value::Grid(_) => {}
             }
         }
-        let TileGrid { count, rows, columns, band, k_blocks, k_blocks_per_split, first: [row, column] } = tiles;
-        parameters.push(&[count, rows, columns, band, k_blocks, k_blocks_per_split, row, column]);
+        parameters.push(&tiles.words());
         parameters.push(&[0, 1, 2].map(|axis| blocks[axis] as u32));
         let maps = loaded.variant.tensor_maps.iter().map(|&(argument, shape)| tensor(argument).for_tma(shape));
         parameters.push(&maps.clone().rev().fold(0u32, |valid, map| valid << 1 | u32::from(map.is_some())));
@@ -122,7 +121,8 @@ impl LoadedInstance {
             .unwrap_or([1, 1]);
         let [batches, rows, columns] =
             if count(blocks) == 0 { [0; 3] } else { [blocks[0] * blocks[1] * blocks[2], rows, columns] };
-        let scheduler = TileSchedulerPlan { tile, cluster, is_persistent, most_splits: 1, slices_k: false };
+        let scheduler =
+            TileSchedulerPlan { tile, cluster, is_persistent, most_splits: 1, slices_k: false, width_step: None };
         let launch = scheduler.launch([batches, rows * tile[0], columns * tile[1]], [1, 1], loaded.resident);
         let (mut tiles, blocks) = launch.expect("the blocks were counted");
         match self.instance.tile_order {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use tile_core::__private::{Operand, SharedRegion, SharedTilePlan, WARP};
+use tile_core::__private::{Operand, RegisterLayout, SharedRegion, SharedTilePlan, WARP};
 use tile_core::Violation;
 
 use super::limits;
 use crate::check::{Fault, Proof, Prover};
 use crate::plan::gemm::{Candidate, Configuration, Halves, OperandPlan, OperandSource, ScalePlan, SplitKPlan};
-use crate::plan::gemm::{StackedSlots, TileCopy};
+use crate::plan::gemm::{Slicing, StackedSlots, TileCopy, Widths};
 
 pub(super) fn candidate(candidate: &Candidate, prover: &mut Prover) -> Result<(), Fault> {
     let Candidate { config, epilogue, memory, accumulators, .. } = candidate;
@@ -21,6 +21,10 @@ pub(super) fn candidate(candidate: &Candidate, prover: &mut Prover) -> Result<()
         .prove(Proof::Fits, candidate.architectures.iter().try_for_each(|&each| limits::fits(config, memory, each)))?;
 
     prover.prove(Proof::Covers, accumulators.layout.check().and(epilogue.chunks.check(accumulators.layout.shape)))?;
+    prover.prove(Proof::Shapes, widths(config))?;
+    if config.slicing != Slicing::None {
+        prover.prove(Proof::Covers, pairs(&accumulators.layout))?;
+    }
     accumulators.stacked.iter().try_for_each(|slots| stacked_slots(candidate, slots))?;
     for (side, plan) in candidate.scales.iter().enumerate() {
         prover.whole_access(&plan.tile, &plan.copy)?;
@@ -28,7 +32,8 @@ pub(super) fn candidate(candidate: &Candidate, prover: &mut Prover) -> Result<()
         scale_slots(config, side, plan)?;
     }
     for staging in epilogue.stagings() {
-        staging.maps().iter().try_for_each(|map| prover.whole_access(&staging.tile, map))?;
+        let mut maps = staging.maps().into_iter().chain(staging.matrices.map(|load| load.lines));
+        maps.try_for_each(|map| prover.whole_access(&staging.tile, &map))?;
     }
     for vector in epilogue.vectors() {
         prover.whole_access(&vector.tile, &vector.fill)?;
@@ -57,10 +62,32 @@ fn operand(plan: &OperandPlan, prover: &mut Prover) -> Result<(), Violation> {
             Some(loads) => prover.access(&operand.tile, loads),
             None => prover.prove(Proof::Descriptors, operand.check()),
         },
+        OperandSource::Unpacked(plan) => prover.whole_access(&plan.tile, &plan.read),
         OperandSource::Weights(weights, _) => {
             [weights.words, weights.scales].iter().try_for_each(|tile| prover.access(&tile.shared, &tile.read))
         }
     }
+}
+
+/// Each narrower tile must be the first columns of every warp's, in whole `mma.sync`s or in one `wgmma` that is cut
+/// short. That then has the first of the whole one's accumulators, and the first rows of its B.
+fn widths(config: &Configuration) -> Result<(), Violation> {
+    let (Widths { min, step }, mma, width) = (config.widths, &config.mma, config.mma.threadblock[1]);
+    let (operator, narrowed) = (mma.operator.shape()[1], config.narrowed_operators()?);
+    let is_cut = if narrowed.is_empty() { step.is_multiple_of(operator) } else { operator == width };
+    let is_right = !config.narrows() || is_cut && mma.warp[1] == width && min.is_multiple_of(step);
+    is_right.then_some(()).ok_or(Violation::new("warp_shape", "a tile cannot narrow to {} by {}s", &[min, step]))
+}
+
+/// Partial sums are stored and loaded in aligned pairs along a row.
+fn pairs(layout: &RegisterLayout) -> Result<(), Violation> {
+    let is_pair = |&[thread, value]: &[usize; 2]| {
+        let [row, column] = layout.at(thread, value);
+        column.is_multiple_of(2) && layout.at(thread, value + 1) == [row, column + 1]
+    };
+    let of_threads = (0..layout.threads.count()).map(|thread| [thread, 0]);
+    let wrong = of_threads.chain((0..layout.values.count()).step_by(2).map(|value| [0, value])).find(|at| !is_pair(at));
+    wrong.map_or(Ok(()), |at| Err(Violation::new("warp_shape", "in thread {}, accumulator {} starts no pair", &at)))
 }
 
 /// Each line of each half must lie where the whole tile has it. The swizzle agrees if the second starts on a period.

@@ -24,15 +24,30 @@ pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {
 }
 
 /// The members of a `wgmma` operator whose A and B are each `transposed` or not. An A that is neither is in registers.
-pub(crate) fn wgmma_members(out: &mut Writer, operator: Operator, transposed: [Option<bool>; 2]) {
-    let (format, ty, d) = (operator.format(), accumulator_members(out, operator), operator.values(Operand::C));
+/// Each of the `narrowed` operators is an overload.
+pub(crate) fn wgmma_members(
+    out: &mut Writer,
+    operator: Operator,
+    narrowed: &[Operator],
+    transposed: [Option<bool>; 2],
+) {
+    let ty = accumulator_members(out, operator);
+    wgmma_issue(out, (operator, ty), "", transposed);
+    for &operator in narrowed {
+        wgmma_issue(out, (operator, ty), &format!("tile::detail::Narrowed<{}>, ", operator.shape()[1]), transposed);
+    }
+}
+
+fn wgmma_issue(out: &mut Writer, (operator, ty): (Operator, &str), tag: &str, transposed: [Option<bool>; 2]) {
+    let (format, d) = (operator.format(), operator.values(Operand::C));
     // Only floats have scales, and only the 16-bit forms can transpose.
     let scales = if format.sum() == ElementType::I32 { "" } else { ", 1, 1" };
     let transposes = transposed.into_iter().flatten().filter(|_| format.element().bits() == 16);
     let transposes: String = transposes.map(|transposed| if transposed { ", 1" } else { ", 0" }).collect();
     let opcode = format!("{}.{ty}.{}{}", shape(operator), inputs(operator), reduction(operator));
     let arguments = format!("\"{opcode}\", \"{scales}{transposes}\", d, a, b, accumulate,");
-    let head = |a: &str| format!("static TILE_DEVICE void issue(Accumulator* d, {a} a, tile::u64 b, int accumulate)");
+    let head =
+        |a: &str| format!("static TILE_DEVICE void issue({tag}Accumulator* d, {a} a, tile::u64 b, int accumulate)");
     if transposed[0].is_some() {
         return out.block(head("tile::u64"), |out| {
             out.line(format_args!("TILE_WGMMA({arguments}\n    \"{}\",", numbered(3..3 + d)));

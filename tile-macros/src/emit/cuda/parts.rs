@@ -3,8 +3,8 @@
 //! The plans have passed their checks.
 
 use tile_core::__private::{
-    BoxPlan, GroupedSchedulerPlan, Major, MapPlan, MmaPlan, Operand, OperandRead, PipelinePlan, RegisterLayout,
-    RegisterMoves, SharedOperand, Signal, StagingPlan, ThreadCopyPlan, TileSchedulerPlan, WarpChunks,
+    BoxPlan, GroupedSchedulerPlan, Major, MapPlan, MmaPlan, Operand, OperandRead, Operator, PipelinePlan,
+    RegisterLayout, RegisterMoves, SharedOperand, Signal, StagingPlan, ThreadCopyPlan, TileSchedulerPlan, WarpChunks,
 };
 use tile_core::{ElementType, proven};
 
@@ -39,6 +39,16 @@ pub(crate) fn register_moves(out: &mut Writer, name: &str, [from, to]: [&str; 2]
 
 /// `operands` has those of A and B that come from shared memory. Their tiles list `name::ReadA` and `name::ReadB`.
 pub(crate) fn mma(out: &mut Writer, name: &str, plan: &MmaPlan, operands: [Option<&SharedOperand>; 2]) {
+    narrowing_mma(out, name, (plan, &[]), operands);
+}
+
+/// The same, with `narrowed` forms of its `wgmma`.
+pub(crate) fn narrowing_mma(
+    out: &mut Writer,
+    name: &str,
+    (plan, narrowed): (&MmaPlan, &[Operator]),
+    operands: [Option<&SharedOperand>; 2],
+) {
     part(out, name, ("tile/parts/mma.cuh", "Mma"), "", |out| {
         let [a, b] = plan.elements;
         for (name, element) in [("ElementA", a), ("ElementB", b), ("Part", a.complex_part().unwrap_or(a))] {
@@ -49,6 +59,7 @@ pub(crate) fn mma(out: &mut Writer, name: &str, plan: &MmaPlan, operands: [Optio
         let counts = ["TILES_M", "TILES_N", "STEPS"].into_iter().zip(plan.tiling().operators());
         counts.for_each(|(name, count)| out.constant(name, count));
         out.constant("THREADS", plan.threads());
+        out.constant("WIDTH", plan.warp[1]);
         for operand in [Operand::A, Operand::B, Operand::C] {
             out.constant(&format!("{operand:?}_VALUES"), plan.operator.values(operand));
         }
@@ -59,7 +70,9 @@ pub(crate) fn mma(out: &mut Writer, name: &str, plan: &MmaPlan, operands: [Optio
         out.flag("CONJUGATES_B", plan.conjugate[1]);
         out.flag("IS_WGMMA", plan.is_wgmma());
         out.structure("Instruction", |out| match plan.is_wgmma() {
-            true => wgmma_members(out, plan.issued(), operands.map(|operand| operand.map(|each| each.transposed))),
+            true => {
+                wgmma_members(out, plan.issued(), narrowed, operands.map(|operand| operand.map(|each| each.transposed)))
+            }
             false => mma_members(out, plan.issued()),
         });
         for (name, operand) in ["ReadA", "ReadB"].into_iter().zip(operands) {
@@ -115,6 +128,7 @@ pub(crate) fn grouped_scheduler(out: &mut Writer, name: &str, groups: &str, plan
         scheduler_members(out, &plan.dense);
         out.constant("HEIGHT", plan.height());
         out.flag("IS_TRANSPOSED", plan.is_transposed);
+        out.constant("WIDTH_STEP", plan.dense.width_step.unwrap_or(1));
     });
 }
 
@@ -122,6 +136,7 @@ fn scheduler_members(out: &mut Writer, plan: &TileSchedulerPlan) {
     out.flag("IS_PERSISTENT", plan.is_persistent);
     out.flag("SPLITS_K", plan.most_splits > 1);
     out.flag("SLICES_K", plan.slices_k);
+    out.flag("NARROWS", plan.width_step.is_some());
     out.constant("CLUSTER_M", plan.cluster[0]);
     out.constant("CLUSTER_N", plan.cluster[1]);
     let coordinates = plan.cta_coordinates();
@@ -150,8 +165,11 @@ pub(crate) fn staging(out: &mut Writer, name: &str, chunks: &str, plan: &Staging
     const MAPS: [&str; 3] = ["RegisterMap", "VectorMap", "ElementMap"];
     part(out, name, ("tile/parts/staging.cuh", "Staging"), &format!(", {chunks}"), |out| {
         out.flag("ALONG_ROWS", plan.order.major == Major::Row);
-        MAPS.iter().zip(plan.maps()).for_each(|(name, map)| thread_map::thread_map(out, name, &map));
-        shared_tile(out, "Tile", &plan.tile, &MAPS);
+        for ((name, map), matrices) in MAPS.iter().zip(plan.maps()).zip([plan.matrices, None, None]) {
+            thread_map::print(out, name, &MapPlan { matrices, ..MapPlan::of(map) });
+        }
+        let lines = plan.matrices.map(|_| "RegisterMap::Matrices");
+        shared_tile(out, "Tile", &plan.tile, &[&MAPS, lines.as_slice()].concat());
         for (access, iterator) in ["Vector", "Element"].into_iter().zip(&plan.iterators) {
             // In a plain order, the matrix has the same coordinates as the staging tile.
             let is_plain = iterator.order == plan.order;

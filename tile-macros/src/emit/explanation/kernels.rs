@@ -11,7 +11,7 @@ use super::{claims, counted, letters, sides};
 use crate::emit::cuda;
 use crate::plan::attention::AttentionPlan;
 use crate::plan::convert::{ConvertPlan, Schedule};
-use crate::plan::gemm::{Candidate, GemmPlan};
+use crate::plan::gemm::{Candidate, GemmPlan, Slicing};
 use crate::plan::kernel::{Contents, KernelPlan};
 use crate::plan::ozaki::OzakiPlan;
 use crate::plan::preparation::Preparation;
@@ -66,9 +66,8 @@ impl Explanation {
         let mut drafts: Vec<_> = plan.candidates.iter().map(|planned| candidate(item, planned)).collect();
         let architectures: Vec<_> = drafts.iter().flat_map(|draft| draft.architectures.clone()).collect();
         let mut prepare = |entry, name: &str, tile: [usize; 2], threads: usize, shared_bytes: usize| {
-            let cells =
-                [name, &sides(&tile), NONE, NONE, NONE, NONE, &threads.to_string(), &shared_bytes.to_string(), NONE];
-            drafts.push(Draft { entry, cells: cells.map(str::to_owned).into(), architectures: architectures.clone() });
+            let cells = auxiliary(name, tile, threads, shared_bytes);
+            drafts.push(Draft { entry, cells, architectures: architectures.clone() });
         };
         match &plan.preparation {
             Preparation::None => {}
@@ -96,11 +95,15 @@ impl Explanation {
         if plan.candidates.iter().any(|candidate| candidate.config.is_transposed) {
             key += "A tile with ' is transposed: m counts the columns of `b`, and n the rows of `a`.\n";
         }
+        if plan.candidates.iter().any(|candidate| candidate.config.narrows()) {
+            key += "A launch narrows a tile with .. to the n in that range that fits its problem best.\n";
+        }
         if config.scheme.has_weights {
             key += WEIGHTS_KEY;
         }
         if plan.candidates.iter().any(|candidate| candidate.config.scheme.splits_in_registers) {
-            key += "A kernel with split+ reads the operands in place, and splits them in registers.\n";
+            key +=
+                "A kernel with split+ reads `b` in place and splits it in registers. With mma it does so to `a` too.\n";
         }
         if config.scheme.is_gated {
             key += "Half of a tile's columns of `b` are the gate's, and half the up projection's.\n";
@@ -212,21 +215,31 @@ impl fmt::Display for Explanation {
 }
 
 fn candidate(item: &str, candidate: &Candidate) -> Draft {
-    let config = &candidate.config;
-    let instruction = if config.mma.is_wgmma() {
+    let (config, entry, architectures) =
+        (&candidate.config, cuda::gemm::entry(item, candidate), candidate.architectures.clone());
+    if config.slicing == Slicing::Joins {
+        let (tile, threads, shared_bytes) =
+            (candidate.accumulators.layout.shape, config.threads(), candidate.memory.bytes());
+        return Draft { entry, cells: auxiliary("join slices", tile, threads, shared_bytes), architectures };
+    }
+    let instruction = if config.scheme.splits_only_a() {
+        "split+wgmma"
+    } else if config.mma.is_wgmma() {
         "wgmma"
-    } else if config.mma.uses_tma {
-        "tma+mma"
     } else if config.scheme.splits_in_registers {
         "split+mma"
+    } else if config.mma.uses_tma {
+        "tma+mma"
     } else {
         "mma"
     };
     let operator = config.mma.issued();
     let any = if config.aligned { "" } else { "*" };
+    let [m, n, k] = config.mma.threadblock;
+    let narrowest = if config.narrows() { format!("{}..", config.widths.min) } else { String::new() };
     let cells = vec![
         format!("{instruction} {}{any}", sides(&operator.shape())),
-        sides(&config.mma.threadblock) + if config.is_transposed { "'" } else { "" },
+        format!("{m}x{narrowest}{n}x{k}") + if config.is_transposed { "'" } else { "" },
         sides(&config.mma.warp),
         sides(&config.cluster),
         config.stages.to_string(),
@@ -235,7 +248,13 @@ fn candidate(item: &str, candidate: &Candidate) -> Draft {
         candidate.memory.bytes().to_string(),
         format!("{}/{}", config.needed_registers(), config.granted_registers().0),
     ];
-    Draft { entry: cuda::gemm::entry(item, candidate), cells, architectures: candidate.architectures.clone() }
+    Draft { entry, cells, architectures }
+}
+
+/// The cells of a `Gemm`'s kernel that multiplies nothing.
+fn auxiliary(name: &str, tile: [usize; 2], threads: usize, shared_bytes: usize) -> Vec<String> {
+    let cells = [name, &sides(&tile), NONE, NONE, NONE, NONE, &threads.to_string(), &shared_bytes.to_string(), NONE];
+    cells.map(str::to_owned).into()
 }
 
 /// With an empty line after it, or nothing if it has no rows.

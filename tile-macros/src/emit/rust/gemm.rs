@@ -2,12 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use tile_core::__private::{BoxShape, Scheme};
+use tile_core::__private::{BoxShape, Format, Scheme};
 use tile_core::ElementType;
 
 use super::{Instances, Library, convert, function, ozaki};
 use crate::emit::cuda;
-use crate::plan::gemm::{Candidate, GemmPlan, GemmRequest, Rows, TileCopy};
+use crate::plan::gemm::{Candidate, Configuration, GemmPlan, GemmRequest, Promotion, Rows, Slicing, TileCopy, Widths};
 use crate::plan::pack::PackPlan;
 use crate::plan::preparation::Preparation;
 use crate::plan::{Plan, Spec};
@@ -188,6 +188,22 @@ fn pack(library: &Library, kernel: Option<&(PackPlan, bool)>) -> TokenStream {
     }
 }
 
+/// A variant of the runtime's `Family`.
+fn family(config: &Configuration) -> TokenStream {
+    let (scheme, is_f64) = (config.scheme, config.scheme.format == Format::F64);
+    match (config.mma.is_wgmma(), config.is_warp_specialised()) {
+        (true, _) if scheme.has_weights => quote!(WeightsWgmma),
+        (true, _) if matches!(config.promotion(), Promotion::AfterProducts(_)) => quote!(PromotingWgmma),
+        (true, _) if scheme.splits_in_registers => quote!(SplittingWgmma),
+        (true, _) => quote!(Wgmma),
+        (_, true) => quote!(TmaF64),
+        _ if !config.aligned => quote!(Unaligned),
+        _ if is_f64 => quote!(MultistageF64),
+        _ if scheme.splits_in_registers => quote!(MultistageSplitting),
+        _ => quote!(Multistage),
+    }
+}
+
 fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStream {
     let (config, entry) = (&candidate.config, cuda::gemm::entry(item, candidate));
     let architectures = candidate.architectures.iter().map(|architecture| library.architecture(*architecture));
@@ -206,26 +222,38 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
             }
         }
     });
-    let (slice_bytes, warps_along_k) =
-        (if config.slices_k { config.slice_bytes() } else { 0 }, config.mma.tiling().warps()[2]);
+    let (slices_k, Widths { min: min_width, step: width_step }) = (config.slicing == Slicing::Leaves, config.widths);
     let loads = match (config.is_warp_specialised(), config.aligned) {
+        _ if config.slicing == Slicing::Joins => {
+            let (sum, tile) = (format_ident!("{}", format!("{:?}", config.sum())), candidate.accumulators.layout.shape);
+            quote!(PartialSums { sum: #library::ElementType::#sum, tile: [#(#tile),*] })
+        }
         (true, _) => quote!(Boxes(&[#(#boxes),*])),
         (_, true) => quote!(Vectors),
         _ => quote!(Elements),
     };
-    let splits_in_registers = config.scheme.splits_in_registers;
+    let (scheme, multiplied_bytes) = (config.scheme, config.multiplied_bytes());
+    let splits_in_registers = [scheme.splits_in_registers && !scheme.is_split, scheme.splits_in_registers];
+    let stages = config.stages;
+    let (family, [input_bits, exposed_bits]) = (family(config), candidate.epilogue.traffic());
     let groups = [&candidate.a, &candidate.b].map(|operand| operand.group.unwrap_or(1));
     quote! {
         #library::__private::GemmCandidate {
             architectures: &[#(#architectures),*],
             entry: #entry,
             is_transposed: #is_transposed,
-            splits_in_registers: #splits_in_registers,
+            splits_in_registers: [#(#splits_in_registers),*],
+            family: #library::__private::Family::#family,
+            multiplied_bytes: #multiplied_bytes,
+            input_bits: #input_bits,
+            exposed_bits: #exposed_bits,
             tile: [#(#tile),*],
+            min_width: #min_width,
+            width_step: #width_step,
             cluster: [#(#cluster),*],
+            stages: #stages,
             most_splits: #most_splits,
-            slice_bytes: #slice_bytes,
-            warps_along_k: #warps_along_k,
+            slices_k: #slices_k,
             threads: #threads,
             shared_bytes: #shared_bytes,
             loads: #library::__private::Loads::#loads,

@@ -124,6 +124,7 @@ impl Request<'_> {
                 is_persistent,
                 most_splits: 1,
                 slices_k: false,
+                width_step: None,
             },
             layouts,
             products,

@@ -1,6 +1,6 @@
 //! Which element of a block's tile of D each promoted accumulator is, as follows from the MMA's accumulators.
 
-use tile_core::__private::{Coordinates, Operand, RegisterLayout};
+use tile_core::__private::{Coordinates, MmaPlan, Operand, RegisterLayout, WARP};
 use tile_core::{Layout, Violation};
 
 use super::Configuration;
@@ -27,21 +27,41 @@ impl AccumulatorPlan {
             return Ok(Self { layout: accumulators, stacked: None });
         }
         let (shape, stacks) = ([0, 1].map(|axis| accumulators.shape[axis] / expansion[axis]), config.stacks());
-        let unstack = |axis: usize| {
-            Layout::new(&[(shape[axis], 1), (expansion[axis], 0)])?.composition(&stacks[axis].right_inverse())
-        };
-        let unstacked = mapped(&accumulators, shape, [unstack(0)?, unstack(1)?])?;
+        let unstacked = mapped(&accumulators, shape, [unstacking(config, 0)?, unstacking(config, 1)?])?;
         let layout = RegisterLayout { values: unstacked.values.distinct()?, ..unstacked };
         let first_parts = mapped(&layout, accumulators.shape, stacks.map(|lines| lines.mode(0)))?;
         let [down, across] = stacks.map(|lines| lines.mode(1).cosize() - 1);
         let second = [[down, 0], [0, across]].map(|at| accumulators.values.index_of(at).unwrap_or(0));
-        Ok(Self { layout, stacked: Some(StackedSlots { first: accumulators.moves_to(&first_parts)?.sources, second }) })
+        let stacked = Some(StackedSlots { first: accumulators.moves_to(&first_parts)?.sources, second });
+        Ok(Self { layout, stacked })
+    }
+
+    /// The numbers that each thread loads, of an A that is split in registers.
+    pub(super) fn of_unpacked_a(config: &Configuration) -> Result<RegisterLayout, Violation> {
+        let halved = |[m, n, k]: [usize; 3]| [m, n, k / 2];
+        let mma = MmaPlan { threadblock: halved(config.mma.threadblock), warp: halved(config.mma.warp), ..config.mma };
+        let stacked @ RegisterLayout { shape: [rows, depth], .. } = mma.layout(Operand::A)?;
+        let sides = [unstacking(config, 0)?, Layout::new(&[(depth, 1)])?];
+        let layout = mapped(&stacked, [rows / config.expansion()[0], depth], sides)?;
+        Ok(RegisterLayout { values: layout.values.distinct()?, ..layout })
     }
 
     /// The layout in the warps that run the epilogue, which are the first along k.
     pub(crate) fn owned(&self) -> Result<RegisterLayout, Violation> {
         Ok(RegisterLayout { threads: self.layout.threads.distinct()?, ..self.layout })
     }
+
+    /// The layout in one warp, from where its part starts.
+    pub(crate) fn of_warp(&self) -> Result<RegisterLayout, Violation> {
+        Ok(RegisterLayout { threads: self.layout.threads.split(WARP)?[0], ..self.layout })
+    }
+}
+
+/// The row (0) or the column (1) of the output that each multiplied one has a part of.
+fn unstacking(config: &Configuration, axis: usize) -> Result<Layout, Violation> {
+    let parts = config.expansion()[axis];
+    let lines = Layout::new(&[(config.mma.threadblock[axis] / parts, 1), (parts, 0)])?;
+    lines.composition(&config.stacks()[axis].right_inverse())
 }
 
 /// With each row and each column replaced by its offset in one of `sides`.

@@ -15,7 +15,7 @@ pub(crate) struct Candidate {
     /// The block scales of A and of B, or none.
     pub(crate) scales: Vec<ScalePlan>,
     pub(crate) accumulators: AccumulatorPlan,
-    /// Present if K can be split, among warps, blocks or slices.
+    /// Present if K can be split, among warps or blocks.
     pub(crate) split_k: Option<SplitKPlan>,
     pub(crate) epilogue: EpiloguePlan,
     pub(crate) memory: MemoryPlan,
@@ -30,7 +30,7 @@ impl Candidate {
         let request = &*config.product(request);
         let accumulators = AccumulatorPlan::new(&config)?;
         let epilogue = EpiloguePlan::new(&config, &accumulators, request)?.swizzled();
-        let splits_k = config.slots() > 0 || config.slices_k;
+        let splits_k = config.slots() > 0;
         Ok(Self {
             architectures: vec![architecture],
             config,

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
-use tile_core::__private::{Capabilities, MmaPlan, Operand, Scheme, Summation, TileSchedulerPlan, WARP, WeightOrder};
-use tile_core::{ElementType, Layout};
+use tile_core::__private::{
+    Capabilities, ComplexForm, MmaPlan, Operand, Operator, Scheme, Summation, TileSchedulerPlan, WARP, WeightOrder,
+};
+use tile_core::{ElementType, Layout, Violation};
 
 use super::{GemmRequest, Rows};
 
@@ -42,8 +44,31 @@ pub(crate) struct Configuration {
     pub(crate) aligned: bool,
     /// The most multicast groups among which a launch may split K.
     pub(crate) most_splits: usize,
-    /// Whether it may also cut K into slices, whose partial sums further launches add up.
-    pub(crate) slices_k: bool,
+    pub(crate) slicing: Slicing,
+    pub(crate) widths: Widths,
+}
+
+/// A kernel's part in a product whose K is cut into slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Slicing {
+    None,
+    /// It can leave each slice's partial sums in scratch memory.
+    Leaves,
+    /// It multiplies nothing, and only adds those up.
+    Joins,
+}
+
+/// The widths of tile that a kernel has instructions for: every `step` columns from `min` to its whole tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Widths {
+    pub(crate) min: usize,
+    pub(crate) step: usize,
+}
+
+impl Widths {
+    pub(crate) fn only(width: usize) -> Self {
+        Self { min: width, step: width }
+    }
 }
 
 /// When the accumulators are promoted: added to a second set with proper rounding.
@@ -78,8 +103,8 @@ impl Configuration {
         [0, 1].map(|side| if self.scheme.is_gated && side == self.weights_side() { 2 } else { self.scheme.expansion() })
     }
 
-    /// How many rows (0) or columns (1) of one part follow each other. A thread must hold all the parts of its elements,
-    /// so packing puts them close together, and gated weights that are not packed each take half of a warp's.
+    /// How many rows (0) or columns (1) of one part follow each other. A thread must hold all the parts of its
+    /// elements, so packing puts them close together, and gated weights that are not packed each take half of a warp's.
     pub(crate) fn stack(&self, side: usize) -> usize {
         let is_halved = self.scheme.is_gated && !self.scheme.has_weights && side == self.weights_side();
         if is_halved { self.mma.warp[side] / 2 } else { Scheme::STACK }
@@ -121,13 +146,38 @@ impl Configuration {
     }
 
     pub(crate) fn scheduler(&self) -> TileSchedulerPlan {
-        let ([m, n, _], Self { cluster, most_splits, slices_k, .. }) = (self.mma.threadblock, *self);
-        TileSchedulerPlan { tile: [m, n], cluster, is_persistent: self.is_warp_specialised(), most_splits, slices_k }
+        let ([m, n, _], Self { cluster, most_splits, slicing, widths, .. }) = (self.mma.threadblock, *self);
+        let (is_persistent, slices_k) = (self.is_warp_specialised(), slicing == Slicing::Leaves);
+        let width_step = self.narrows().then_some(widths.step);
+        TileSchedulerPlan { tile: [m, n], cluster, is_persistent, most_splits, slices_k, width_step }
+    }
+
+    /// Whether a launch may make its tiles narrower, to fit the output and the GPU.
+    pub(crate) fn narrows(&self) -> bool {
+        self.widths.min < self.mma.threadblock[1]
+    }
+
+    /// The narrower `wgmma`s that then take the place of its own.
+    pub(crate) fn narrowed_operators(&self) -> Result<Vec<Operator>, Violation> {
+        let (operator, widths) =
+            (self.mma.operator, (self.widths.min..self.mma.threadblock[1]).step_by(self.widths.step));
+        let ([m, _, k], [format, format_of_b]) = (operator.shape(), operator.formats());
+        let narrowed = |width| Ok(Operator::new([m, width, k], format)?.with_b(format_of_b));
+        widths.filter(|_| self.mma.is_wgmma()).map(narrowed).collect()
     }
 
     /// How many products of one k-step a warp makes in a k-block.
     pub(crate) fn products(&self) -> usize {
         if self.scheme.is_split { self.mma.steps() / 2 * SPLIT_PRODUCTS.len() } else { self.mma.steps() }
+    }
+
+    /// The bytes of K that the tensor cores go through in a k-block, for each element of the tile.
+    pub(crate) fn multiplied_bytes(&self) -> usize {
+        let (mma, planes) = (&self.mma, self.mma.planes());
+        let of_parts = if planes == 2 { 4 } else { planes };
+        let of_split = if self.scheme.splits_in_registers && !self.scheme.is_split { SPLIT_PRODUCTS.len() } else { 1 };
+        let steps = self.products() * mma.tiling().warps()[2] * of_parts * of_split;
+        steps * mma.operator.shape()[2] * mma.operator.format().element().bits() / 8
     }
 
     /// The k-steps of A and of B that one of them multiplies.
@@ -137,7 +187,9 @@ impl Configuration {
         }
         let (columns, depth) = (self.scheme.packed_places(self.mma.warp[2] / 2), self.mma.operator.shape()[2]);
         let k = product / SPLIT_PRODUCTS.len() * depth;
-        SPLIT_PRODUCTS[product % SPLIT_PRODUCTS.len()].map(|part| columns.offset_at(&[k, part]) / depth)
+        let parts = SPLIT_PRODUCTS[product % SPLIT_PRODUCTS.len()];
+        let [of_a, of_b] = parts.map(|part| columns.offset_at(&[k, part]) / depth);
+        [if self.scheme.splits_only_a() { 2 * k / depth + parts[0] } else { of_a }, of_b]
     }
 
     pub(crate) fn promotion(&self) -> Promotion {
@@ -159,6 +211,12 @@ impl Configuration {
         if only_issues && self.mma.threads() == 2 * WARPGROUP && self.stages >= 4 { 2 } else { 0 }
     }
 
+    /// Whether `mma.sync` behind the TMA multiplies a k-block's last fragments while it loads the next one's first. The
+    /// fused complex instruction has no registers for that, and gains nothing by it.
+    pub(crate) fn carries_fragments(&self) -> bool {
+        self.mma.complex_form != ComplexForm::Fused
+    }
+
     /// The most ways to split K that pay, with each block leaving its partial sums in the stages of another.
     pub(crate) fn useful_splits(&self, stage_bytes: usize) -> usize {
         /// An H100 runs clusters this large on request. A launch asks the GPU before it counts on that.
@@ -177,18 +235,11 @@ impl Configuration {
         paying.iter().copied().find(fits).unwrap_or(1)
     }
 
-    /// Whether slices of K can pay. They are for an output that is too small to fill the GPU, so only the least tiles
-    /// have them.
+    /// Whether slices of K can pay. A large tile's partial sums take longer to move than a quick one takes to multiply.
     pub(crate) fn suits_slices(&self) -> bool {
-        let [m, n, _] = self.mma.threadblock;
-        let is_plain = self.rows == Rows::Dense && !self.scheme.has_weights && !self.is_transposed;
-        let is_slow = self.is_warp_specialised() && !self.mma.is_wgmma();
-        is_plain && !is_slow && self.cluster == [1, 1] && m * n <= 64 * 64 && self.promoted_registers() <= 64
-    }
-
-    /// The bytes that a tile's partial sums take in each slice of K.
-    pub(crate) fn slice_bytes(&self) -> usize {
-        self.mma.threads() / self.mma.tiling().warps()[2] * self.promoted_registers() * size_of::<u32>()
+        let is_plain = self.rows == Rows::Dense && !self.scheme.has_weights && !self.scheme.is_gated;
+        let is_quick = self.scheme.element.bits() <= 16 && self.promoted_registers() > 96;
+        is_plain && !is_quick
     }
 
     /// The slots in which warps leave partial sums: none unless K is split, among warps or among blocks.
@@ -225,7 +276,9 @@ impl Configuration {
             Promotion::AfterProducts(_) => mma.operator.registers(Operand::C),
         };
         let per_tile = if self.scheme.has_weights { WeightOrder::registers(mma.operator.instruction()) } else { 0 };
-        let weights = mma.tiling().operators()[0] * per_tile;
+        let split = if self.scheme.splits_only_a() { mma.steps() * mma.operator.registers(Operand::A) } else { 0 };
+        // Where each width has a loop of its own, the loops do not share all of those.
+        let weights = mma.tiling().operators()[0] * ((per_tile << usize::from(self.narrows())) + split);
         mma.accumulator_registers() + promoted + fragments + weights + BOOKKEEPING_REGISTERS
     }
 
@@ -238,7 +291,7 @@ impl Configuration {
 
     /// Whether one instruction fits in those, as ptxas demands.
     pub(crate) fn can_launch_operator(&self) -> bool {
-        self.mma.launch_registers(self.scheme.has_weights) <= self.launch_registers()
+        self.mma.launch_registers(self.scheme.has_weights || self.scheme.splits_only_a()) <= self.launch_registers()
     }
 
     /// The registers of a multiplying thread and, if it gives some of its own up for them, of the producer.

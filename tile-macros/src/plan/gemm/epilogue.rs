@@ -6,7 +6,7 @@ use tile_core::__private::{
 use tile_core::{ElementType, Layout, Violation};
 
 use super::memory::ACCESS_ALIGNMENT;
-use super::{AccumulatorPlan, Configuration, GemmRequest, Promotion};
+use super::{AccumulatorPlan, Configuration, GemmRequest, Promotion, Rows};
 use crate::plan::function::{Source, widened};
 
 /// The slots of the exponents of a scaled scheme's rows and columns, which follow those of the spec's own inputs.
@@ -27,8 +27,10 @@ pub(crate) struct EpiloguePlan {
     pub(crate) scratch: Vec<SharedRegion>,
     /// Whether registers hold a tile's results while the next tile is summed.
     pub(crate) defers_stores: bool,
-    /// Whether they hold a tile of each input matrix while it is summed.
-    pub(crate) prefetches: bool,
+    /// Whether they hold a tile of each input matrix by the end of its loop over K, and whether those loads are
+    /// spread over that loop. That takes too many copies of it for a tile that narrows.
+    pub(crate) holds_inputs: bool,
+    pub(crate) spreads_loads: bool,
 }
 
 #[allow(clippy::large_enum_variant)]
@@ -83,7 +85,16 @@ impl EpiloguePlan {
         }
         let output = StagingPlan::new(&chunks, output, order)?;
         let scratch = Vec::new();
-        let mut plan = Self { fragments, chunks, output, inputs, scratch, defers_stores: false, prefetches: false };
+        let mut plan = Self {
+            fragments,
+            chunks,
+            output,
+            inputs,
+            scratch,
+            defers_stores: false,
+            holds_inputs: false,
+            spreads_loads: false,
+        };
         plan.allocate_scratch();
         plan.spend_spare_registers(config);
         Ok(plan)
@@ -106,6 +117,13 @@ impl EpiloguePlan {
             InputPlan::Matrix(staging) => Some(staging),
             InputPlan::Vector(_) => None,
         }))
+    }
+
+    /// For each element of D, the bits of the input matrices, and those bits of all that no main loop hides.
+    pub(crate) fn traffic(&self) -> [usize; 2] {
+        let inputs: usize = self.stagings().skip(1).map(|staging| staging.element().bits()).sum();
+        let of_output = if self.defers_stores { 0 } else { self.output.element().bits() };
+        [inputs, of_output + if self.spreads_loads { 0 } else { inputs }]
     }
 
     pub(crate) fn vectors(&self) -> impl Iterator<Item = &VectorPlan> {
@@ -136,8 +154,11 @@ impl EpiloguePlan {
         let matrices: usize = self.stagings().skip(1).map(registers).sum();
         let vectors: usize =
             self.vectors().map(|vector| vector.fill.accesses.count() * vector.element.bits().div_ceil(32)).sum();
-        self.defers_stores = config.is_warp_specialised() && registers(&self.output) <= spare;
-        self.prefetches = (1..=spare.saturating_sub(vectors.saturating_sub(SLACK_REGISTERS))).contains(&matrices);
+        // Dequantising in loops of several widths leaves no slack for a group's bounds.
+        let is_crowded = config.narrows() && config.scheme.has_weights && config.rows != Rows::Dense;
+        self.defers_stores = config.is_warp_specialised() && !is_crowded && registers(&self.output) <= spare;
+        self.holds_inputs = (1..=spare.saturating_sub(vectors.saturating_sub(SLACK_REGISTERS))).contains(&matrices);
+        self.spreads_loads = self.holds_inputs && config.is_warp_specialised() && !config.narrows();
     }
 }
 

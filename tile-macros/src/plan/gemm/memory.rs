@@ -45,8 +45,9 @@ impl MemoryPlan {
         let [m, n, k] = config.mma.threadblock;
         let dense = |side| SharedRegion::new(side * k * config.scheme.stored().bits() / 8, SharedTilePlan::ALIGNMENT);
         let of_words = |[length, rows]: [usize; 2]| SharedRegion::new(length * rows * size_of::<u32>(), BOX_ALIGNMENT);
+        let of_a = dense(if config.scheme.splits_only_a() { m / 2 } else { m });
         let mut tiles =
-            if config.scheme.has_weights { WeightOrder::shapes([m, k]).map(of_words).to_vec() } else { vec![dense(m)] };
+            if config.scheme.has_weights { WeightOrder::shapes([m, k]).map(of_words).to_vec() } else { vec![of_a] };
         tiles.push(dense(n));
         if config.scheme.summation == Summation::BlockScaled {
             let bytes = |side| size_of::<f32>() * ScalePlan::shape(config, side).iter().product::<usize>();

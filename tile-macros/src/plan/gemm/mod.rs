@@ -12,10 +12,10 @@ mod split_k;
 
 pub(crate) use self::accumulators::{AccumulatorPlan, StackedSlots};
 pub(crate) use self::candidate::Candidate;
-pub(crate) use self::configuration::{Configuration, Promotion};
+pub(crate) use self::configuration::{Configuration, Promotion, Slicing, Widths};
 pub(crate) use self::epilogue::{EpiloguePlan, InputPlan, VectorPlan};
 pub(crate) use self::memory::MemoryPlan;
-pub(crate) use self::operand::{Halves, OperandPlan, OperandSource, TileCopy, readable_group};
+pub(crate) use self::operand::{Halves, OperandPlan, OperandSource, TileCopy, Unpacked, readable_group};
 pub(crate) use self::request::{GemmRequest, METHODS, Rows};
 pub(crate) use self::scales::ScalePlan;
 pub(crate) use self::split_k::{SplitKPlan, SplitLayout};

@@ -5,7 +5,7 @@ use tile_core::__private::{
 };
 use tile_core::{Layout, Violation};
 
-use super::{Configuration, GemmRequest, Rows};
+use super::{AccumulatorPlan, Configuration, GemmRequest, Rows};
 
 pub(crate) struct OperandPlan {
     /// The order in which the kernel reads it.
@@ -25,6 +25,16 @@ pub(crate) enum OperandSource {
     Gated(SharedOperand, Halves),
     /// Packed weights, with the copies of their words and of their scales.
     Weights(WeightsPlan, [TileCopy; 2]),
+    /// f32 that threads load and split, beside a B that was packed.
+    Unpacked(Unpacked),
+}
+
+pub(crate) struct Unpacked {
+    pub(crate) tile: SharedTilePlan,
+    /// What each thread loads, k-step after k-step.
+    pub(crate) read: ThreadMapPlan,
+    pub(crate) conjugates: bool,
+    pub(crate) copy: TileCopy,
 }
 
 /// The gate's half of a tile of weights. That of the up projection lies in the same way, `second_at` bytes further on.
@@ -54,6 +64,15 @@ impl OperandPlan {
                 false => ThreadCopyPlan::in_panels(tile, tile.shape()[0], mma.threads()).map(TileCopy::Threads),
             };
             let source = OperandSource::Weights(plan, [copy(&plan.words.shared)?, copy(&plan.scales.shared)?]);
+            return Ok(Self { order: Order::ROW_MAJOR, group: None, is_gathered: false, source });
+        }
+        if config.scheme.splits_only_a() && operand == Operand::A {
+            let element = config.scheme.element;
+            let read = AccumulatorPlan::of_unpacked_a(config)?.thread_map(element, Major::Row)?;
+            // Under a wider swizzle, the complex numbers that half a warp loads would share banks.
+            let tile = SharedTilePlan::panelled(element, read.shape, if element.bits() == 32 { 32 } else { 4 })?;
+            let copy = TileCopy::Tma(BoxPlan::new(&tile, config.cluster[1])?);
+            let source = OperandSource::Unpacked(Unpacked { tile, read, conjugates: request.conjugate[0], copy });
             return Ok(Self { order: Order::ROW_MAJOR, group: None, is_gathered: false, source });
         }
         let packed = [Order::ROW_MAJOR, Order::COLUMN_MAJOR];
@@ -94,6 +113,7 @@ impl OperandPlan {
         match &self.source {
             OperandSource::Shared(operand, copy) => vec![(&operand.tile, copy)],
             OperandSource::Gated(_, halves) => vec![(&halves.tile, &halves.copy)],
+            OperandSource::Unpacked(Unpacked { tile, copy, .. }) => vec![(tile, copy)],
             OperandSource::Weights(plan, [words, scales]) => {
                 vec![(&plan.words.shared, words), (&plan.scales.shared, scales)]
             }

@@ -79,6 +79,25 @@ impl GemmRequest {
             || self.operator_shape.is_some_and(|[m, ..]| m == 64)
     }
 
+    /// Whether the planner may give it tiles of the transposed product.
+    pub(crate) fn may_transpose(&self) -> bool {
+        self.cluster_shape.is_none() && self.d.1.interleave == 1 && self.d.0.bits() >= 8
+    }
+
+    /// Whether the epilogue reads any matrix, such as D's old values.
+    pub(crate) fn has_input_matrices(&self) -> bool {
+        self.epilogue.inputs.iter().any(|input| matches!(input.source, Source::Matrix(_) | Source::Old))
+    }
+
+    /// D and each input matrix, which the epilogue stages.
+    pub(crate) fn staged(&self) -> impl Iterator<Item = (ElementType, Order)> {
+        let inputs = self.epilogue.inputs.iter().filter_map(|input| match input.source {
+            Source::Matrix(order) => Some((input.element, order)),
+            _ => None,
+        });
+        inputs.chain([self.d])
+    }
+
     /// The same matrices, with every shape left to the planner.
     pub(crate) fn unpinned(&self) -> Self {
         Self {
@@ -96,11 +115,13 @@ impl GemmRequest {
         if self.has_weights { Cow::Owned(self.transposed()) } else { Cow::Borrowed(self) }
     }
 
-    /// Bᵀ times Aᵀ, for real operands.
+    /// Bᵀ times Aᵀ.
     pub(crate) fn transposed(&self) -> Self {
         let transposed = |(element, order): (ElementType, Order)| (element, order.transposed());
         let mut product =
             GemmRequest { a: transposed(self.b), b: transposed(self.a), d: transposed(self.d), ..self.clone() };
+        product.planar.reverse();
+        product.conjugate.reverse();
         for input in &mut product.epilogue.inputs {
             input.source = match input.source {
                 Source::PerRow => Source::PerColumn,

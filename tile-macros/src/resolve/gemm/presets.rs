@@ -8,6 +8,8 @@ use crate::plan::gemm::{GemmRequest, Rows};
 /// A tile that performs well, with the most stages that suit it.
 pub(super) struct Preset {
     pub(super) threadblock: [usize; 3],
+    /// The least n that a launch may narrow it to.
+    pub(super) min_width: usize,
     pub(super) stages: usize,
     pub(super) cluster: [usize; 2],
     /// Whether it is a tile of the transposed product, whose n counts the rows of A.
@@ -22,7 +24,20 @@ pub(super) struct Preset {
 
 impl Preset {
     pub(super) const fn new(threadblock: [usize; 3], stages: usize) -> Self {
-        Self { threadblock, stages, cluster: [1, 1], is_transposed: false, warps_k: 1, resident: 1, tma_mma: None }
+        let (min_width, cluster) = (threadblock[1], [1, 1]);
+        Self { threadblock, min_width, stages, cluster, is_transposed: false, warps_k: 1, resident: 1, tma_mma: None }
+    }
+
+    const fn down_to(self, min_width: usize) -> Self {
+        Self { min_width, ..self }
+    }
+
+    const fn in_cluster(self, cluster: [usize; 2]) -> Self {
+        Self { cluster, ..self }
+    }
+
+    const fn transposed(self) -> Self {
+        Self { is_transposed: true, ..self }
     }
 
     const fn tma_mma(threadblock: [usize; 3], stages: usize, operator: [usize; 3]) -> Self {
@@ -63,12 +78,8 @@ pub(super) fn of(
     instruction: Instruction,
     may_use_tma: bool,
 ) -> &'static [Preset] {
-    let (GemmRequest { a, b, rows, .. }, (output, order)) = (request, request.d);
-    let (rows, is_free) = (*rows, request.cluster_shape.is_none() && order.interleave == 1);
-    // A transposed tile stores D in runs of 16 elements, which must fill a sector unless D is small.
-    let may_transpose = is_free && output.bits() >= 16;
+    let (&GemmRequest { a, b, rows, .. }, may_transpose) = (request, request.may_transpose());
     let has_plain_bytes = [a, b].iter().all(|(element, order)| element.bits() == 8 && order.interleave == 1);
-    let may_be_skinny = is_free && output.bits() == 8 && rows == Rows::Dense;
     match (instruction, scheme.format, scheme.products) {
         (Instruction::Wgmma, ..) if scheme.has_weights => WEIGHTS_WGMMA,
         (Instruction::Mma, ..) if scheme.has_weights => WEIGHTS_MMA,
@@ -78,7 +89,6 @@ pub(super) fn of(
         (Instruction::Wgmma, ..) if may_transpose && scheme.summation == Summation::BlockScaled => SCALED_WGMMA,
         (Instruction::Wgmma, ..) if scheme.element.bits() == 16 && may_transpose => WGMMA_16_BITS,
         (Instruction::Wgmma, ..) if has_plain_bytes && may_transpose => WGMMA_BYTES,
-        (Instruction::Wgmma, ..) if has_plain_bytes && may_be_skinny => WGMMA_BYTES_TO_BYTES,
         (Instruction::Wgmma, ..) => WGMMA,
         (_, Format::F64, Products::Real) if may_use_tma => TMA_F64,
         (_, Format::F64, Products::Gaussian) if may_use_tma => TMA_GAUSSIAN,
@@ -92,79 +102,85 @@ pub(super) fn of(
 }
 
 const WGMMA: &[Preset] = &[
-    Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 4) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 192, 64], 5) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 128, 64], 6) },
-    Preset { cluster: [1, 2], ..Preset::new([128, 64, 64], 8) },
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]),
+    Preset::new([128, 192, 64], 5).in_cluster([2, 1]),
+    Preset::new([128, 128, 64], 6).in_cluster([2, 1]),
+    Preset::new([128, 64, 64], 8).in_cluster([1, 2]),
     Preset::new([64, 64, 128], 6),
 ];
 
-/// For 16-bit operands, whose A has any number of rows in a server. Of 34 tiles that were timed on 219 shapes, the best
-/// of these eight comes within 2% of the best of all, as a mean. Each one more would lengthen a load.
+/// For 16-bit operands, whose A has any number of rows in a server. Of 19 tiles that were timed on 145 shapes, the best
+/// of these comes within 1% of the best of all, as a mean. Each one more would lengthen a load.
 const WGMMA_16_BITS: &[Preset] = &[
-    Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 4) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 192, 64], 5) },
-    Preset::new([128, 128, 64], 6),
-    Preset { cluster: [1, 2], ..Preset::new([128, 64, 64], 8) },
-    Preset::new([64, 64, 128], 6),
-    Preset { cluster: [2, 1], is_transposed: true, ..Preset::new([128, 192, 64], 5) },
-    Preset { cluster: [2, 1], is_transposed: true, ..Preset::new([128, 160, 64], 6) },
-    Preset { is_transposed: true, ..Preset::new([64, 16, 256], 5) },
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]).down_to(200),
+    Preset::new([128, 192, 64], 5).in_cluster([2, 1]).down_to(136),
+    Preset::new([128, 128, 64], 6).down_to(72),
+    Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
+    Preset::new([64, 64, 128], 6).down_to(24),
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(200),
+    Preset::new([256, 160, 64], 4).in_cluster([1, 2]).transposed().down_to(128),
+    Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(136),
+    Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(72),
+    Preset::new([64, 16, 256], 5).transposed(),
 ];
 
 /// For 8-bit operands, whose stages hold the same bytes.
 const WGMMA_BYTES: &[Preset] = &[
-    Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 4) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 192, 64], 5) },
-    Preset::new([128, 128, 64], 6),
-    Preset { cluster: [1, 2], ..Preset::new([128, 64, 64], 8) },
-    Preset::new([64, 64, 128], 6),
-    Preset { is_transposed: true, ..Preset::new([64, 16, 256], 5) },
-    Preset { cluster: [2, 1], is_transposed: true, ..Preset::new([128, 160, 64], 6) },
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]).down_to(208),
+    Preset::new([128, 192, 64], 5).in_cluster([2, 1]).down_to(144),
+    Preset::new([128, 128, 64], 6).down_to(80),
+    Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
+    Preset::new([64, 64, 128], 6).down_to(32),
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(208),
+    Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(144),
+    Preset::new([64, 16, 256], 5).transposed(),
 ];
-const WGMMA_BYTES_TO_BYTES: &[Preset] = WGMMA_BYTES.split_at(6).0;
 
 /// Half of a tile's weights are the gate's. Transposed, each half is a whole `wgmma` of the same warpgroup.
 const GATED_WGMMA: &[Preset] = &[
-    Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 4) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 192, 64], 5) },
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]),
+    Preset::new([128, 192, 64], 5).in_cluster([2, 1]),
     Preset::new([128, 128, 64], 6),
     Preset::new([64, 64, 128], 6),
-    Preset { is_transposed: true, ..Preset::new([128, 16, 128], 5) },
+    Preset::new([256, 160, 64], 4).in_cluster([2, 1]).transposed().down_to(104),
+    Preset::new([128, 16, 128], 5).transposed(),
 ];
 
 const SCALED_WGMMA: &[Preset] = &[
-    Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 4) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 192, 64], 5) },
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]),
+    Preset::new([128, 192, 64], 5).in_cluster([2, 1]),
     Preset::new([128, 128, 64], 6),
     Preset::new([64, 64, 128], 6),
-    Preset { is_transposed: true, ..Preset::new([64, 16, 256], 5) },
+    Preset::new([64, 16, 256], 5).transposed(),
 ];
 
-/// An expert has anything from one row to thousands, and tiles of 16, 64, 128 and 160 rows leave little padding.
+/// An expert has anything from one row to thousands, which a transposed tile narrows to fit.
 const GROUPED_WGMMA: &[Preset] = &[
-    Preset { cluster: [1, 2], ..Preset::new([128, 256, 64], 4) },
+    Preset::new([128, 256, 64], 4).in_cluster([1, 2]),
     Preset::new([128, 128, 64], 6),
-    Preset { cluster: [2, 1], is_transposed: true, ..Preset::new([128, 160, 64], 6) },
-    Preset { is_transposed: true, ..Preset::new([128, 64, 64], 8) },
-    Preset { is_transposed: true, ..Preset::new([64, 16, 256], 5) },
+    Preset::new([256, 160, 64], 4).in_cluster([2, 1]).transposed().down_to(104),
+    Preset::new([128, 64, 64], 8).transposed(),
+    Preset::new([64, 16, 256], 5).transposed(),
 ];
 const GROUPED_GATED_WGMMA: &[Preset] = &[
-    Preset { cluster: [1, 2], ..Preset::new([128, 256, 64], 4) },
+    Preset::new([128, 256, 64], 4).in_cluster([1, 2]),
     Preset::new([128, 128, 64], 6),
-    Preset { is_transposed: true, ..Preset::new([128, 64, 64], 8) },
-    Preset { is_transposed: true, ..Preset::new([128, 16, 128], 5) },
+    Preset::new([256, 160, 64], 4).in_cluster([2, 1]).transposed().down_to(104),
+    Preset::new([128, 64, 64], 8).transposed(),
+    Preset::new([128, 16, 128], 5).transposed(),
 ];
 
-/// With packed weights m counts their columns, and n the rows of the activations. Two of the narrow tiles fit a
+/// With packed weights m counts their columns, and n the rows of the activations. Several narrow tiles fit a
 /// multiprocessor, so that one dequantises while the other waits.
 const WEIGHTS_WGMMA: &[Preset] = &[
-    Preset { cluster: [2, 1], ..Preset::new([128, 256, 64], 5) },
-    Preset { cluster: [2, 1], ..Preset::new([128, 128, 128], 5) },
-    Preset { cluster: [2, 1], ..Preset::new([256, 64, 128], 5) },
-    Preset::new([128, 64, 128], 7),
-    Preset { cluster: [2, 1], resident: 2, ..Preset::new([128, 32, 128], 5) },
+    Preset::new([128, 256, 64], 5).in_cluster([2, 1]).down_to(200),
+    Preset::new([128, 192, 64], 7).in_cluster([2, 1]).down_to(136),
+    Preset::new([128, 128, 128], 5).in_cluster([2, 1]).down_to(72),
+    Preset::new([256, 64, 128], 5).in_cluster([2, 1]),
+    Preset::new([128, 64, 128], 7).down_to(40),
+    Preset { resident: 2, ..Preset::new([128, 32, 128], 5).in_cluster([2, 1]) },
     Preset { resident: 2, ..Preset::new([64, 16, 256], 5) },
+    Preset { resident: 3, ..Preset::new([64, 8, 256], 5) },
 ];
 const WEIGHTS_MMA: &[Preset] = &[
     Preset::new([128, 128, 64], 4),
@@ -179,10 +195,16 @@ const SMALL_F64: Preset = Preset { warps_k: 2, ..Preset::new([32, 64, 128], 3) }
 const COMPLEX_F64: &[Preset] = &[Preset::new([64, 64, 128], 3), Preset::new([32, 32, 64], 4)];
 const GAUSSIAN: &[Preset] = &[Preset::new([64, 32, 128], 4), Preset::new([32, 32, 64], 4)];
 
-const TMA_F64: &[Preset] = &[Preset::tma_mma([128, 128, 128], 3, [16, 8, 4]), Preset::new([64, 64, 64], 3), SMALL_F64];
+const TMA_F64: &[Preset] = &[
+    Preset::tma_mma([128, 128, 128], 3, [16, 8, 4]),
+    Preset::tma_mma([64, 32, 128], 8, [16, 8, 4]),
+    Preset::tma_mma([256, 64, 64], 5, [16, 8, 4]).transposed().down_to(24),
+    Preset::tma_mma([128, 64, 128], 4, [16, 8, 4]).transposed().down_to(8),
+];
 const TMA_COMPLEX_F64: &[Preset] = &[
     Preset::tma_mma([128, 64, 128], 4, [8, 8, 4]),
-    Preset::tma_mma([64, 64, 128], 4, [8, 8, 4]),
+    Preset::tma_mma([128, 48, 128], 4, [8, 8, 4]).transposed().down_to(8),
+    Preset::tma_mma([64, 32, 128], 8, [8, 8, 4]).transposed().down_to(8),
     Preset::new([32, 32, 64], 4),
 ];
 /// Three planes of a larger tile would leave no registers for the fragments.
@@ -198,8 +220,21 @@ const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 
 const SCALED_MMA: &[Preset] = &[Preset::new([128, 64, 64], 3), Preset::new([64, 64, 64], 4)];
 
 /// For f32 that is split in registers, real and complex, in a product that is too small or too thin to repay packing.
-pub(super) const SPLITTING: [&[Preset]; 2] =
-    [&[Preset::new([64, 64, 64], 4), SKINNY], &[Preset::new([64, 32, 64], 3), SKINNY]];
+pub(super) const SPLITTING: [&[Preset]; 2] = [
+    &[Preset::new([64, 64, 64], 4), Preset::new([64, 16, 32], 3), SKINNY, TINY],
+    &[Preset::new([64, 32, 64], 3), Preset::new([64, 16, 64], 2), SKINNY, TINY],
+];
+const TINY: Preset = Preset { warps_k: 4, ..Preset::new([16, 16, 256], 3) };
+
+/// The same for an A of few rows, which is packed, by a B that is too large to.
+pub(super) const SPLITTING_WGMMA: &[Preset] = &[
+    Preset::new([128, 128, 128], 4).transposed().down_to(48),
+    Preset::new([128, 32, 128], 9).transposed().down_to(16),
+];
+
+/// A block that adds up slices of K has so many warps, and a tile of so many rows of so many bytes of sums.
+pub(super) const JOINING_WARPS: usize = 4;
+pub(super) const JOINED: [usize; 2] = [16, 128];
 
 /// Beside `wgmma`, for interleaved operands in a product that is too small to repay packing them.
 pub(super) const IN_PLACE: &[Preset] = MMA.split_at(1).1;
@@ -209,9 +244,12 @@ pub(super) const SKINNY: Preset = Preset { warps_k: 4, ..Preset::new([16, 32, 25
 
 /// Loads that are not asynchronous gain nothing from stages, and hide behind other warps instead.
 pub(super) const UNALIGNED: Preset = Preset::new([128, 64, 32], 2);
-/// For a few rows of A or columns of B, where copying the other operand would take longer than the product. Many small
-/// blocks keep enough of its bytes in flight.
-pub(super) const UNALIGNED_SKINNY: Preset = Preset { warps_k: 8, resident: 2, ..Preset::new([16, 16, 512], 2) };
+/// For a few rows of A or columns of B, where copying the other would take longer than the product. Many small blocks
+/// keep enough of its bytes in flight.
+pub(super) const UNALIGNED_SKINNY: &[Preset] = &[
+    Preset { warps_k: 4, resident: 4, ..Preset::new([16, 64, 64], 2) },
+    Preset { warps_k: 4, resident: 4, ..Preset::new([64, 16, 64], 2) },
+];
 /// What takes the place of `UNALIGNED` for narrow elements. Hopper emulates the fp8 `mma.sync`, with no registers for a
 /// larger tile.
 pub(super) const NARROW_FALLBACK: Preset = Preset::new([64, 64, 32], 2);

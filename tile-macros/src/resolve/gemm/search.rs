@@ -1,14 +1,15 @@
 //! Fills in the shapes that a spec leaves out.
 
 use tile_core::__private::{
-    ComplexForm, Format, Instruction, MmaPlan, Operator, Products, Scheme, Summation, ThreadMapPlan, Tiling,
+    ComplexForm, Format, Instruction, MmaPlan, Operator, Order, Products, Scheme, Summation, ThreadMapPlan, Tiling,
 };
 use tile_core::{Architecture, Violation};
 
 use super::presets::{self, Preset};
 use crate::check::Fault;
 use crate::check::gemm::limits;
-use crate::plan::gemm::{AccumulatorPlan, Configuration, EpiloguePlan, GemmRequest, MemoryPlan, Rows, readable_group};
+use crate::plan::gemm::{AccumulatorPlan, Configuration, EpiloguePlan, GemmRequest, MemoryPlan, Rows};
+use crate::plan::gemm::{Slicing, Widths, readable_group};
 
 /// The warps of `mma.sync` behind the TMA. Of the two for each scheduler, one multiplies while the other waits, and
 /// each still has most of its 255 registers.
@@ -71,14 +72,26 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         let (splitting, presets) = (Planner { scheme, ..mma }, presets::SPLITTING[scheme.planes() - 1]);
         configs.extend(presets.iter().filter_map(|preset| splitting.configuration(&splitting.fitted(preset)).ok()));
     }
+    // Threads load B without bank conflicts only along K.
+    let may_split_b = may_stay && is_wgmma && request.b.1 == Order::COLUMN_MAJOR && request.may_transpose();
+    if let Some(scheme) = scheme.with_a_in_registers().filter(|_| may_split_b) {
+        let (splitting, presets) = (Planner { scheme, ..wgmma }, presets::SPLITTING_WGMMA.iter());
+        configs.extend(presets.filter_map(|preset| splitting.configuration(&splitting.fitted(preset)).ok()));
+    }
     for config in configs.iter_mut().filter(|_| may_vary) {
         config.most_splits = config.useful_splits(MemoryPlan::pipeline(config).0.stages_region().bytes);
-        config.slices_k = config.suits_slices();
+        config.slicing = if config.suits_slices() { Slicing::Leaves } else { Slicing::None };
+    }
+    if configs.iter().any(|config| config.slicing == Slicing::Leaves) {
+        configs.push(Planner { request: &request.unpinned(), ..mma }.join()?);
     }
     if may_be_unaligned {
         let is_plain = request.rows == Rows::Dense && !scheme.has_weights && !scheme.is_gated;
-        let skinny = (may_vary && is_plain).then(|| mma.configuration(&mma.fitted(&presets::UNALIGNED_SKINNY)).ok());
-        let unaligned = skinny.flatten().into_iter().chain([general]);
+        let skinny = presets::UNALIGNED_SKINNY.iter().filter(|_| may_vary && is_plain);
+        let skinny = skinny.filter_map(|preset| mma.configuration(&mma.fitted(preset)).ok());
+        let slicing =
+            if configs.iter().any(|it| it.slicing == Slicing::Joins) { Slicing::Leaves } else { Slicing::None };
+        let unaligned = skinny.map(|config| Configuration { slicing, ..config }).chain([general]);
         configs.extend(unaligned.map(|config| Configuration { aligned: false, ..config }));
     }
     Ok(configs)
@@ -106,7 +119,8 @@ impl Planner<'_> {
         let (request, is_wgmma) = (self.request, self.instruction == Instruction::Wgmma);
         let may_use_tma = self.architecture.capabilities().wgmma && request.operator_shape.is_none();
         let presets = presets::of(request, self.scheme, self.instruction, may_use_tma);
-        let presets: Vec<_> = presets.iter().map(|preset| self.fitted(preset)).collect();
+        let presets = presets.iter().filter(|preset| !preset.is_transposed || request.may_transpose());
+        let presets: Vec<_> = presets.map(|preset| self.fitted(preset)).collect();
         let blocks = match (request.threadblock_shape, request.warp_shape, request.operator_shape) {
             (Some(block), ..) => vec![block],
             (_, Some([m, n, k]), _) if is_wgmma => vec![[2 * m, n, k], [m, n, k]],
@@ -169,7 +183,12 @@ impl Planner<'_> {
         let enough = if is_wgmma { 2.min(m / unit[0]) } else { 4usize.div_ceil(preset.warps_k) };
         grids.sort_by_key(|&[down, across]| {
             // Warps that lie side by side would each dequantise the same weights.
-            let loads = if is_wgmma || self.scheme.has_weights { across } else { m / down + n / across };
+            // Nor could they all narrow.
+            let loads = if is_wgmma || self.scheme.has_weights || preset.min_width < n {
+                across
+            } else {
+                m / down + n / across
+            };
             let cuts_weights = self.scheme.has_weights && !(m / down).is_power_of_two();
             (cuts_weights, enough.saturating_sub(down * across), down * across, loads)
         });
@@ -185,7 +204,8 @@ impl Planner<'_> {
         let mma = MmaPlan {
             complex_form: self.complex_form(),
             // Packing has already conjugated what it packs.
-            conjugate: request.conjugate.map(|conjugate| conjugate && !scheme.is_packed()),
+            conjugate: [0, 1]
+                .map(|side| request.conjugate[side ^ usize::from(preset.is_transposed)] && !scheme.is_packed()),
             uses_tma: operator.instruction() == Instruction::Wgmma || preset.tma_mma.is_some(),
             ..MmaPlan::new([scheme.stored(); 2], operator, preset.threadblock, warp)
         };
@@ -199,7 +219,8 @@ impl Planner<'_> {
             resident: preset.resident,
             aligned: true,
             most_splits: 1,
-            slices_k: false,
+            slicing: Slicing::None,
+            widths: Widths::only(preset.threadblock[1]),
         };
         let may_narrow = request.operator_shape.is_none();
         Ok(if may_narrow { limits::with_launchable_operator(config) } else { config })
@@ -207,6 +228,7 @@ impl Planner<'_> {
 
     fn complete(&self, preset: &Preset, warp: [usize; 3]) -> Planned<Configuration> {
         let mut config = self.arranged(preset, warp)?;
+        config.widths = self.widths(&config, preset.min_width).unwrap_or(config.widths);
         limits::shapes(&config)?;
         let epilogue = AccumulatorPlan::new(&config)
             .and_then(|accumulators| EpiloguePlan::new(&config, &accumulators, &config.product(self.request)));
@@ -223,6 +245,33 @@ impl Planner<'_> {
                 Err(fault) => return Err(vec![fault]),
             }
         }
+    }
+
+    /// The widths down to `min`, if its tile can narrow. Such a tile starts at any multiple of a vector, which only a
+    /// plain order can follow, and each warp must span it, with one `wgmma` if any.
+    fn widths(&self, config: &Configuration, min: usize) -> Option<Widths> {
+        let (mma, [_, width, _]) = (&config.mma, config.mma.threadblock);
+        let is_plain = self.request.staged().all(|(element, order)| order.interleave == 1 && element.bits() >= 8);
+        let has_bytes = self.scheme.is_narrow() || self.request.staged().any(|(element, _)| element.bits() == 8);
+        // A line of block scales serves several columns of the weights.
+        let has_shared_scales = self.scheme.summation == Summation::BlockScaled && !config.is_transposed;
+        let spanned = if mma.is_wgmma() { mma.operator.shape()[1] } else { mma.warp[1] };
+        let is_whole = spanned == width && !(self.scheme.is_gated && config.weights_side() == 1) && !has_shared_scales;
+        let step = if has_bytes || self.scheme.is_split { 16 } else { 8 };
+        let min = min.next_multiple_of(step);
+        // The widest tile has the least time to spare for the epilogue's loads, so it spreads them instead.
+        let spreads_loads = width == 256 && self.request.has_input_matrices();
+        (min < width && is_plain && is_whole && !spreads_loads).then_some(Widths { min, step })
+    }
+
+    /// The kernel that adds up slices of K.
+    fn join(&self) -> Planned<Configuration> {
+        let [rows, row_bytes] = presets::JOINED;
+        let [m, n] = [rows, 8 * row_bytes / self.scheme.sum().bits()].map(|side| side * self.scheme.expansion());
+        let [.., depth] = self.fitted(&presets::UNALIGNED).threadblock;
+        let depth = depth.max(self.usual_operator()[2]);
+        let preset = Preset::new([m, n, presets::JOINING_WARPS * depth], 2);
+        Ok(Configuration { slicing: Slicing::Joins, ..self.complete(&preset, [m, n, depth])? })
     }
 
     fn complex_form(&self) -> ComplexForm {

@@ -1,5 +1,4 @@
-// How the threads of the multistage schedule copy the operands' k-blocks into the stages. Past the end of K they fill
-// zeros that nobody multiplies, which keeps the count of commit groups steady.
+// How the threads of the multistage schedule copy the operands' k-blocks into the stages.
 #pragma once
 
 #include "tile/parts/thread_copy.cuh"
@@ -11,6 +10,8 @@ namespace tile::detail {
 // `IS_ALIGNED` or not.
 template <class Plan>
 struct TileLoader {
+    static constexpr bool IS_ALIGNED = Plan::IS_ALIGNED;
+
     typename Plan::Iterator source;
 
     TILE_DEVICE void load(SharedAddress stage) const {
@@ -80,6 +81,8 @@ struct ThreadWeightsLoader : TileLoader<typename Plan::Words> {
 // All of a kernel's.
 template <class... Loader>
 struct ThreadLoaders : Loader... {
+    static constexpr bool ARE_ALIGNED = (Loader::IS_ALIGNED && ...);
+
     template <class Parameters>
     static TILE_DEVICE ThreadLoaders of(const Parameters& parameters, const TileIndex& tile, i64 k) {
         return {Loader::of(parameters, tile, k)...};

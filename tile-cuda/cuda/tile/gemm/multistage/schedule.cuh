@@ -2,7 +2,7 @@
 // `mma.sync`. Where M is small, warps also split each k-block, which keeps many bytes in flight for a narrow tile.
 //
 // It reads of `Kernel`: `Parameters`, `Scheduler`, the `Pipeline` whose stages lie at `STAGES_AT`, `Loaders`,
-// `RowLoaders`, `KBlock`, and the policies `Scales`, `Promotion`, `SplitK` and `Epilogue`.
+// `RowLoaders`, `KBlock`, and the policies `Scales`, `Promotion`, `SplitK`, `Slices` and `Epilogue`.
 #pragma once
 
 #include "tile/dependent_launch.cuh"
@@ -11,6 +11,7 @@
 #include "tile/gemm/promotion.cuh"
 #include "tile/gemm/row_loaders.cuh"
 #include "tile/gemm/scales.cuh"
+#include "tile/gemm/slices.cuh"
 #include "tile/gemm/sources.cuh"
 #include "tile/gemm/split_k.cuh"
 #include "tile/parts/pipeline.cuh"
@@ -21,40 +22,48 @@ namespace tile::detail {
 template <class Kernel>
 struct MultistageMainloop {
     using KBlock = typename Kernel::KBlock;
+    using Pipeline = typename Kernel::Pipeline;
 
     typename Kernel::Loaders loaders;
     typename Kernel::RowLoaders rows;
     KBlock k_block;
     // Where the next k-block to be loaded starts.
     i64 k;
-    typename Kernel::Pipeline pipeline{shared_memory() + Kernel::STAGES_AT};
+    Pipeline pipeline{shared_memory() + Kernel::STAGES_AT};
     typename KBlock::Mma::Accumulators accumulators{};
     typename KBlock::Fragments next{};
     SharedAddress stage = 0;
 
-    // Fills all stages but one, and loads the first fragments.
-    TILE_DEVICE void start() {
+    // Fills all stages but one, as far as there are `k_blocks`, and loads the first fragments.
+    TILE_DEVICE void start(u32 k_blocks) {
+        // Fragments are loaded a product ahead, so the last come from a stage that a short K never fills.
+        if (constexpr u32 BYTES = Pipeline::BYTES / Pipeline::STAGES; k_blocks < Pipeline::STAGES) {
+            allow_unwritten_reads(pipeline.acquire() + k_blocks * BYTES, BYTES);
+        }
         TILE_NO_UNROLL
-        for (int filled = 0; filled < pipeline.STAGES - 1; ++filled) {
-            loaders.load(pipeline.acquire());
-            commit();
+        for (u32 filled = 0; filled < Pipeline::STAGES - 1; ++filled) {
+            if (filled < k_blocks) loaders.load(pipeline.acquire());
+            commit(filled < k_blocks);
         }
         stage = pipeline.wait();
         next = k_block.fragments(stage, 0);
     }
 
-    // Multiplies one k-block, and refills the stage of the one before. Predicates cost more instructions than the
-    // copies themselves, so only copies that need none are spread among the multiplies.
-    TILE_DEVICE void multiply(bool is_inside) {
+    // Multiplies the first of the k-blocks that are `left`, and refills the stage of the one before. Predicates cost
+    // more instructions than the copies themselves, so only copies that need none are spread among the multiplies.
+    TILE_DEVICE void multiply(u32 left, bool tile_is_inside) {
+        const bool refills = left >= Pipeline::STAGES, is_inside = tile_is_inside && left > Pipeline::STAGES;
         constexpr int LAST = KBlock::PRODUCTS - 1, PARTS = LAST > 0 ? LAST : 1;
-        if (!is_inside) loaders.load(pipeline.acquire());
+        if (!is_inside && refills) loaders.load(pipeline.acquire());
+        // Unaligned copies pass through registers, and need those that held the fragments.
+        if constexpr (!Kernel::Loaders::ARE_ALIGNED) next = k_block.fragments(stage, 0);
         TILE_UNROLL
         for (int product = 0; product <= LAST; ++product) {
             const auto current = next;
             if (product < LAST) next = k_block.fragments(stage, product + 1);
             if (product < PARTS && is_inside) loaders.load_inside(pipeline.acquire(), product, PARTS);
             if (product == LAST) {
-                commit();
+                commit(refills);
                 stage = pipeline.wait();
                 next = k_block.fragments(stage, 0);
             }
@@ -62,10 +71,13 @@ struct MultistageMainloop {
         }
     }
 
-    TILE_DEVICE void commit() {
-        loaders.end_k_block(pipeline.acquire());
-        rows.load(pipeline.acquire(), static_cast<u64>(k));
-        k += KBlock::Mma::K;
+    // An empty group keeps the count of groups steady.
+    TILE_DEVICE void commit(bool is_filled) {
+        if (is_filled) {
+            loaders.end_k_block(pipeline.acquire());
+            rows.load(pipeline.acquire(), static_cast<u64>(k));
+            k += KBlock::Mma::K;
+        }
         pipeline.commit();
     }
 };
@@ -85,7 +97,8 @@ TILE_DEVICE void multistage_gemm(const typename Kernel::Parameters& parameters) 
     const bool is_inside = mainloop.loaders.are_inside();
 
     sync_dependent_launch();
-    mainloop.start();
+    // Even a K of 0 has scales.
+    mainloop.start(max(work.k_blocks(), 1u));
     typename Promotion::Promoted promoted{};
     u32 left = work.k_blocks();
     do {
@@ -93,20 +106,17 @@ TILE_DEVICE void multistage_gemm(const typename Kernel::Parameters& parameters) 
         // With scales, an interval is one k-block.
         const auto scales = Kernel::Scales::load(mainloop.stage, thread, 0);
         TILE_NO_UNROLL
-        for (; left > after; --left) mainloop.multiply(is_inside && left > Kernel::Pipeline::STAGES);
+        for (; left > after; --left) mainloop.multiply(left, is_inside);
         scales.apply(mainloop.accumulators);
         Promotion::add(promoted, mainloop.accumulators);
         mainloop.accumulators = {};
     } while (Promotion::INTERVAL > 0 && left > 0);
     mainloop.pipeline.drain();
 
-    if (!Kernel::SplitK::reduce(promoted, thread, parameters, work)) return;
+    if (!Kernel::SplitK::reduce(promoted, thread)) return;
     const i64 row = tile.first<true, i64>(Epilogue::ROWS), column = tile.first<false, i64>(Epilogue::COLUMNS);
-    Epilogue epilogue(parameters.epilogue, Epilogue::warp_tile(thread, tile.batch, row, column, tile.end));
-    TILE_UNROLL
-    for (int chunk = 0; Epilogue::PREFETCHES && chunk < Epilogue::CHUNKS; ++chunk) epilogue.prefetch(chunk);
-    epilogue.start();
-    epilogue.compute_and_store(promoted);
+    const WarpTile warp = Epilogue::warp_tile(thread, tile.batch, row, column, tile.end);
+    if (!Kernel::Slices::leave(promoted, parameters, warp)) Epilogue(parameters.epilogue).run(warp, promoted);
 }
 
 }  // namespace tile::detail

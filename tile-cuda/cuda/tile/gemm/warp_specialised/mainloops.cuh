@@ -1,15 +1,29 @@
-// The mainloops of a consumer. `multiply(is_first)` waits for the next k-block and starts on it, overwriting the
-// accumulators if it is the first. After `finish`, the accumulators can be read and no stage is held.
+// The mainloops of a consumer. After `start` the accumulators are zero. `multiply<WIDTH>` waits for the next k-block,
+// and starts to add the first `WIDTH` columns of its product. After `finish`, the accumulators can be read and no stage
+// is held.
 #pragma once
 
 #include "tile/gemm/scales.cuh"
 #include "tile/gemm/sources.cuh"
+#include "tile/gemm/splitting.cuh"
 #include "tile/parts/pipeline.cuh"
 #include "tile/parts/register_tile.cuh"
 
 #if TILE_HAS_WGMMA
 
 namespace tile::detail {
+
+// Calls `run<WIDTH>` of an action, with the least `WIDTH` that spans `width` columns. `Widths` has their `MIN`, `STEP`
+// and `MAX`. NVRTC takes no generic lambda.
+template <class Widths, int MIN = Widths::MIN, int MAX = Widths::MAX, class Action>
+TILE_DEVICE void with_width([[maybe_unused]] u32 width, Action action) {
+    if constexpr (constexpr int MIDDLE = MIN + (MAX - MIN) / Widths::STEP / 2 * Widths::STEP; MIN < MAX) {
+        if (width <= MIDDLE) with_width<Widths, MIN, MIDDLE>(width, action);
+        else with_width<Widths, MIDDLE + Widths::STEP, MAX>(width, action);
+    } else {
+        action.template run<MAX>();
+    }
+}
 
 // What every mainloop has. `IS_GATHERED` if an operand comes by `cp.async`.
 template <class Block, class Pipeline, class Scheduler, bool IS_GATHERED>
@@ -18,6 +32,7 @@ struct Consumer {
     using Mma = typename KBlock::Mma;
     using Stage = typename Pipeline::FullStage;
     static constexpr int PRODUCTS = KBlock::PRODUCTS;
+    static constexpr bool HAS_LOOP_FOR_EACH_WIDTH = true;
 
     KBlock k_block;
     Pipeline pipeline;
@@ -26,6 +41,8 @@ struct Consumer {
     template <class Parameters>
     TILE_DEVICE Consumer(const Parameters& parameters, const Pipeline& pipeline, Thread thread)
         : k_block(parameters, thread), pipeline(pipeline) {}
+
+    TILE_DEVICE void start() { accumulators = {}; }
 
     TILE_DEVICE Stage wait() {
         const Stage stage = pipeline.wait();
@@ -45,65 +62,130 @@ template <class Base>
 struct WgmmaMainloop : Base {
     using Base::Base;
     typename Base::Stage in_flight{};
+    bool holds_stage = false;
 
-    TILE_DEVICE void multiply(bool is_first) {
+    TILE_DEVICE void start() {
+        Base::start();
+        pin_registers(this->accumulators);
+    }
+
+    template <int WIDTH>
+    TILE_DEVICE void multiply() {
         const auto stage = this->wait();
         wgmma_fence();
         TILE_UNROLL
         for (int product = 0; product < Base::PRODUCTS; ++product) {
-            Base::Mma::multiply(this->accumulators, this->k_block.a(stage.address, product),
-                                this->k_block.b(stage.address, product), !is_first || product > 0);
+            Base::Mma::template multiply<WIDTH>(
+                this->accumulators, this->k_block.a(stage.address, product), this->k_block.b(stage.address, product));
         }
         wgmma_commit();
-        if (!is_first) {
-            // The k-block just issued keeps the tensor cores busy while the one before is released.
-            wgmma_wait<1>();
-            this->release(in_flight);
-        }
+        // The k-block just issued keeps the tensor cores busy while the one before is released.
+        wgmma_wait<1>();
+        hold(stage);
+    }
+
+    TILE_DEVICE void hold(const typename Base::Stage& stage) {
+        if (holds_stage) this->release(in_flight);
         in_flight = stage;
+        holds_stage = true;
     }
 
     TILE_DEVICE void finish() {
         wgmma_wait<0>();
         pin_registers(this->accumulators);
         this->release(in_flight);
+        holds_stage = false;
     }
 };
 
-// A is packed weights. Half a block of them is dequantised while `wgmma` reads the other half from registers.
-template <class Base>
-struct WeightsWgmmaMainloop : WgmmaMainloop<Base> {
+// A is in registers. Some of its steps are made while `wgmma` reads others. It reads of `Steps`:
+// - how many `PRODUCTS` a part of a k-block has, and whether a loop for each width fits the registers: `IS_COMPACT`;
+// - `make(source, stage, thread, first)` for the part from that product on, and then `of_product(product)`.
+template <class Base, class Steps>
+struct RegisterWgmmaMainloop : WgmmaMainloop<Base> {
     using WgmmaMainloop<Base>::WgmmaMainloop;
-    using Source = typename Base::KBlock::SourceA;
-    static constexpr int STEPS = Source::STEPS_IN_BLOCK, HALF = STEPS / 2;
-    typename Source::Step dequantised[STEPS]{};
+    static constexpr bool HAS_LOOP_FOR_EACH_WIDTH = Steps::IS_COMPACT;
+    Steps steps{};
 
-    TILE_DEVICE void multiply(bool is_first) {
-        using Mma = typename Base::Mma;
-        Source& weights = this->k_block.source_a;
-        const Thread thread = this->k_block.thread;
-        const auto stage = this->wait();
-        weights.load(stage.address, thread, 0);
-        TILE_UNROLL
-        for (int first = 0; first < Base::PRODUCTS; first += HALF) {
-            const int next = first + HALF;
-            TILE_UNROLL
-            for (int step = first; step < next; ++step) {
-                dequantised[step % STEPS] = weights.dequantise(step % STEPS);
-                pin_registers(dequantised[step % STEPS]);
-            }
-            if (next % STEPS == 0 && next < Base::PRODUCTS) weights.load(stage.address, thread, next / STEPS);
+    struct Issue {
+        RegisterWgmmaMainloop& own;
+        SharedAddress stage;
+        int first;
+
+        template <int WIDTH>
+        TILE_DEVICE void run() const {
             wgmma_fence();
             TILE_UNROLL
-            for (int step = first; step < next; ++step) {
-                Mma::multiply(this->accumulators, Mma::a_step(dequantised[step % STEPS], thread, 0),
-                              this->k_block.b(stage.address, step), !is_first || step > 0);
+            for (int product = first; product < first + Steps::PRODUCTS; ++product) {
+                const auto b = own.k_block.b(stage, product);
+                Base::Mma::template multiply<WIDTH>(own.accumulators, own.steps.of_product(product), b);
             }
             wgmma_commit();
-            wgmma_wait<1>();
-            if (first == 0 && !is_first) this->release(this->in_flight);
         }
-        this->in_flight = stage;
+    };
+
+    template <int WIDTH>
+    struct OneWidth {
+        static constexpr int MIN = WIDTH, STEP = 1, MAX = WIDTH;
+    };
+
+    template <int WIDTH>
+    TILE_DEVICE void multiply() { multiply<OneWidth<WIDTH>>(WIDTH); }
+
+    template <class Widths>
+    TILE_DEVICE void multiply(u32 width) {
+        const auto stage = this->wait();
+        TILE_UNROLL
+        for (int first = 0; first < Base::PRODUCTS; first += Steps::PRODUCTS) {
+            steps.make(this->k_block.source_a, stage.address, this->k_block.thread, first);
+            with_width<Widths>(width, Issue{*this, stage.address, first});
+            wgmma_wait<1>();
+            if (first == 0) this->hold(stage);
+        }
+    }
+};
+
+// Packed weights, dequantised half a block at a time.
+template <class KBlock>
+struct DequantisedSteps {
+    using Source = typename KBlock::SourceA;
+    static constexpr int STEPS = Source::STEPS_IN_BLOCK, PRODUCTS = STEPS / 2;
+    static constexpr bool IS_COMPACT = true;
+    typename Source::Step steps[STEPS];
+
+    TILE_DEVICE void make(Source& weights, SharedAddress stage, Thread thread, int first) {
+        if (first == 0) weights.load(stage, thread, 0);
+        const int next = first + PRODUCTS;
+        TILE_UNROLL
+        for (int step = first; step < next; ++step) {
+            steps[step % STEPS] = weights.dequantise(step % STEPS);
+            pin_registers(steps[step % STEPS]);
+        }
+        if (next % STEPS == 0 && next < KBlock::PRODUCTS) weights.load(stage, thread, next / STEPS);
+    }
+
+    TILE_DEVICE auto of_product(int product) const { return KBlock::Mma::a_step(steps[product % STEPS], {}, 0); }
+};
+
+// f32 that was not packed, split half a k-block at a time. A product's step of A is twice that of its numbers, plus one
+// for their low parts.
+template <class KBlock>
+struct SplitSteps {
+    using Mma = typename KBlock::Mma;
+    static constexpr int STEPS = Mma::STEPS / 4, PRODUCTS = KBlock::PRODUCTS / 2;
+    static constexpr bool IS_COMPACT = Mma::WIDTH <= 32;
+    HighAndLow<STEPS * Mma::A_STEP> halves[2];
+
+    TILE_DEVICE void make(const typename KBlock::SourceA& numbers, SharedAddress stage, Thread thread, int first) {
+        auto& parts = halves[first / PRODUCTS];
+        parts = numbers.template split<STEPS>(stage, thread, first / PRODUCTS);
+        pin_registers(parts.high), pin_registers(parts.low);
+    }
+
+    TILE_DEVICE auto of_product(int product) const {
+        const auto& parts = halves[product / PRODUCTS];
+        const int step = KBlock::step_of_a(product);
+        return Mma::a_step(step % 2 == 0 ? parts.high : parts.low, {}, step / 2 % STEPS);
     }
 };
 
@@ -113,9 +195,11 @@ template <class Base, int INTERVAL, class Scales>
 struct PromotingWgmmaMainloop : Base {
     using Base::Base;
     using Mma = typename Base::Mma;
-    Vector<typename Mma::Accumulator, Mma::C_VALUES> partial{};
 
-    TILE_DEVICE void multiply(bool is_first) {
+    template <int WIDTH>
+    TILE_DEVICE void multiply() {
+        // Each tile's first `wgmma` overwrites it.
+        Vector<typename Mma::Accumulator, Mma::C_VALUES> partial;
         const auto stage = this->wait();
         TILE_UNROLL
         for (int first = 0; first < Base::PRODUCTS; first += INTERVAL) {
@@ -126,19 +210,17 @@ struct PromotingWgmmaMainloop : Base {
                 wgmma_fence();
                 TILE_UNROLL
                 for (int product = first; product < end; ++product) {
-                    Mma::multiply_tile(partial.words, tile, this->k_block.a(stage.address, product),
-                                       this->k_block.b(stage.address, product), product > first);
+                    Mma::template multiply_tile<WIDTH>(partial.words, tile, this->k_block.a(stage.address, product),
+                                                       this->k_block.b(stage.address, product), product > first);
                 }
                 wgmma_commit();
                 wgmma_wait<0>();
-                pin_registers(partial);
                 if (end == Base::PRODUCTS && tile == Mma::TILES - 1) this->release(stage);
                 TILE_UNROLL
-                for (int value = 0; value < Mma::C_VALUES; ++value) {
+                for (int value = 0; value < Mma::C_VALUES * WIDTH / Mma::WIDTH; ++value) {
                     const int slot = Mma::first_slot(tile) + value;
-                    const auto more = scales.times(slot, partial.words[value]);
-                    auto& sum = this->accumulators.words[slot];
-                    sum = is_first && first == 0 ? more : sum + more;
+                    pin_register(partial.words[value]);
+                    this->accumulators.words[slot] += scales.times(slot, partial.words[value]);
                 }
             }
         }
@@ -147,28 +229,60 @@ struct PromotingWgmmaMainloop : Base {
     TILE_DEVICE void finish() {}
 };
 
-// `mma.sync`, for f64. Each product is multiplied while the next is loaded, from one k-block into the next.
-template <class Base>
+// `mma.sync`, for f64. Each product is multiplied while the next is loaded, and if it
+// `CARRIES`, from one k-block into the next. That costs a product of zeros after each `start`.
+template <class Base, bool CARRIES>
 struct MmaSyncMainloop : Base {
     using Base::Base;
     using Fragments = typename Base::KBlock::Fragments;
     Fragments loaded{};
 
-    TILE_DEVICE void multiply(bool is_first) {
-        if (is_first) this->accumulators = {};
+    TILE_DEVICE void start() {
+        Base::start();
+        loaded = {};
+    }
+
+    template <int WIDTH>
+    TILE_DEVICE void multiply() {
         const auto stage = this->wait();
         TILE_UNROLL
         for (int product = 0; product < Base::PRODUCTS; ++product) {
             const Fragments previous = loaded;
             loaded = this->k_block.fragments(stage.address, product);
-            if (!is_first || product > 0) previous.add_to(this->accumulators);
+            if (CARRIES || product > 0) previous.template add_to<WIDTH>(this->accumulators);
         }
         stage.finish_loads();
         this->release(stage);
+        if (!CARRIES) loaded.template add_to<WIDTH>(this->accumulators);
     }
 
-    TILE_DEVICE void finish() { loaded.add_to(this->accumulators); }
+    TILE_DEVICE void finish() {
+        if (CARRIES) loaded.add_to(this->accumulators);
+    }
 };
+
+template <class Mainloop>
+struct KBlocks {
+    Mainloop& mainloop;
+    u32 count;
+
+    template <int WIDTH>
+    TILE_DEVICE void run() {
+        TILE_NO_UNROLL
+        for (; count > 0; --count) mainloop.template multiply<WIDTH>();
+    }
+};
+
+// So many k-blocks of a tile of that `width`.
+template <class Widths, class Mainloop>
+TILE_DEVICE void multiply_k_blocks(Mainloop& mainloop, u32 count, u32 width) {
+    if constexpr (Mainloop::HAS_LOOP_FOR_EACH_WIDTH) {
+        with_width<Widths>(width, KBlocks<Mainloop>{mainloop, count});
+    } else {
+        TILE_NO_UNROLL
+        for (; count > 0; --count) mainloop.template multiply<Widths>(width);
+    }
+}
 
 }  // namespace tile::detail
 

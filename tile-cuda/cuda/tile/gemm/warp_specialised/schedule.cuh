@@ -1,17 +1,18 @@
-// The warp-specialised schedule. A block stays resident and takes tile after tile. The producer keeps a pipeline filled,
-// and the consumer warpgroups multiply. One of the producer's threads drives the TMA. The others run only if the tile
-// scheduler needs a whole warp, or to copy the rows that the TMA cannot.
+// The warp-specialised schedule. A block stays resident and takes tile after tile. The producer keeps a pipeline
+// filled, and the consumer warpgroups multiply. One of the producer's threads drives the TMA. The others run only if
+// the tile scheduler needs a whole warp, or to copy the rows that the TMA cannot.
 //
 // It reads of `Kernel`:
 // - `Parameters`, the `Scheduler`, and the `Pipeline` that lies at `STAGES_AT` and `BARRIERS_AT`;
-// - the producer's `Loaders` and `RowLoaders`, and the consumers' `Mainloop`;
-// - the policies `Promotion`, `PingPong`, `SplitK`, `Epilogue` and `Stores`;
+// - the producer's `Loaders` and `RowLoaders`, and the consumers' `Mainloop` and its `Widths`;
+// - the policies `Promotion`, `PingPong`, `SplitK`, `Slices`, `Epilogue` and `Stores`;
 // - `CONSUMER_REGISTERS` and `PRODUCER_REGISTERS`, which is 0 if each thread keeps those of the launch.
 #pragma once
 
 #include "tile/dependent_launch.cuh"
 #include "tile/gemm/promotion.cuh"
 #include "tile/gemm/row_loaders.cuh"
+#include "tile/gemm/slices.cuh"
 #include "tile/gemm/split_k.cuh"
 #include "tile/gemm/warp_specialised/loaders.cuh"
 #include "tile/gemm/warp_specialised/mainloops.cuh"
@@ -25,33 +26,37 @@ namespace tile::detail {
 template <class Kernel>
 inline constexpr u32 COPYING_THREADS = Kernel::RowLoaders::IS_EMPTY ? 0 : 128;
 
+// Whole warps call it. One lane of the first drives the TMA.
 template <class Kernel>
-TILE_DEVICE void produce(const typename Kernel::Parameters& parameters, typename Kernel::Pipeline pipeline, u32 thread) {
+TILE_DEVICE void produce(
+    const typename Kernel::Parameters& parameters, typename Kernel::Pipeline pipeline, Thread thread) {
     using Scheduler = typename Kernel::Scheduler;
     constexpr u32 K = Kernel::Mainloop::Mma::K;
-    constexpr bool COPIES = COPYING_THREADS<Kernel> > 0;
+    constexpr bool COPIES = COPYING_THREADS<Kernel> > 0, IS_ALONE = !COPIES && Scheduler::LANES == 1;
+    if (IS_ALONE && !elect_one()) return;
+    const auto is_driver = [&] { return COPIES ? thread.index == 0 : IS_ALONE || elect_one(); };
     for (auto work = Scheduler::of(parameters); work.has_work(); work.advance()) {
         const TileIndex tile = work.tile();
         const auto boxes = Kernel::Loaders::template of<Scheduler>(parameters, tile);
         if (work.is_first()) {
             // L2 stays coherent with whatever the previous kernel still writes, so it can fill while that one ends.
-            // More than one k-block would hold up the loads behind it.
-            if (thread == 0) boxes.prefetch(work.first_k_block() * K);
+            // More than one k-block would hold up that kernel's loads, and then its own.
+            if (is_driver()) boxes.prefetch(work.first_k_block() * K);
             sync_dependent_launch();
         }
-        const typename Kernel::RowLoaders rows(parameters, tile, thread);
-        if (!COPIES && thread > 0) continue;
+        const typename Kernel::RowLoaders rows(parameters, tile, thread.index);
+        if (!COPIES && !is_driver()) continue;
         TILE_NO_UNROLL
         for (u32 k_block = 0; k_block < work.k_blocks(); ++k_block) {
             const auto stage = pipeline.acquire();
             const u32 k = (work.first_k_block() + k_block) * K;
-            if (thread == 0) boxes.load(stage, k);
+            if (!COPIES || is_driver()) boxes.load(stage, k);
             rows.load(stage.address, k);
             if constexpr (COPIES) stage.commit_async_copies();
         }
     }
     if constexpr (COPIES) commit_copies(), wait_for_copies<0>();
-    if (Scheduler::GROUP_BLOCKS > 1 && thread == 0) pipeline.drain();
+    if (Scheduler::GROUP_BLOCKS > 1 && is_driver()) pipeline.drain();
 }
 
 template <class Kernel>
@@ -59,32 +64,54 @@ TILE_DEVICE void consume(
     const typename Kernel::Parameters& parameters, const typename Kernel::Pipeline& pipeline, Thread thread) {
     using Promotion = typename Kernel::Promotion;
     using Epilogue = typename Kernel::Epilogue;
+    using Tile = typename Kernel::Stores::Tile;
     typename Kernel::Mainloop mainloop(parameters, pipeline, thread);
     typename Kernel::Stores stores(parameters.epilogue);
     typename Kernel::PingPong ping_pong;
+    Intervals<Promotion> intervals;
+
+    auto work = Kernel::Scheduler::of(parameters);
+    if (Kernel::Scheduler::HAS_IDLE_BLOCKS && !work.has_work()) return;
+    Tile tile = Tile::of(work);
     sync_dependent_launch();
-
-    for (auto work = Kernel::Scheduler::of(parameters); work.has_work(); work.advance()) {
-        KLoop<typename Kernel::Mainloop> loop{mainloop, work.k_blocks()};
-        loop.start();
-
-        // Finding the tile takes divisions. The pins keep them here, where the tensor cores are busy.
-        const TileIndex tile = work.tile();
-        u32 batch = tile.batch, row = tile.first<true, u32>(Epilogue::ROWS);
-        u32 column = tile.first<false, u32>(Epilogue::COLUMNS);
-        pin_register(batch), pin_register(row), pin_register(column);
-        Epilogue epilogue(parameters.epilogue, Epilogue::warp_tile(thread, batch, row, column, tile.end));
-        stores.overlap(loop, epilogue);
-        epilogue.start();
-
+    do {
+        const u32 count = work.k_blocks();
+        Epilogue epilogue(parameters.epilogue);
         typename Promotion::Promoted promoted{};
-        loop.template promote_at_intervals<Promotion>(promoted, thread);
-        ping_pong.stagger(loop, thread);
-        loop.template promote_at<Promotion>(loop.count, promoted);
+        mainloop.start(), stores.start(count), ping_pong.start(count, thread), intervals.start(count, thread);
 
-        if (Kernel::SplitK::reduce(promoted, thread, parameters, work)) stores.finish_tile(epilogue, promoted);
-    }
-    stores.flush();
+        u32 done = 0;
+        const auto multiply_until = [&](u32 end) {
+            multiply_k_blocks<typename Kernel::Widths>(mainloop, max(end, done) - done, tile.width);
+            done = max(end, done);
+        };
+        TILE_UNROLL
+        for (int chunk = 0; chunk < Kernel::Stores::UNROLLED_CHUNKS; ++chunk) {
+            multiply_until(stores.due());
+            stores.run(tile, thread, epilogue);
+        }
+        constexpr bool PAUSES_TO_STORE = Kernel::Stores::UNROLLED_CHUNKS == 0;
+        const auto stores_due = [&] { return PAUSES_TO_STORE ? stores.due() : NEVER; };
+        do {
+            multiply_until(min(min(count, stores_due()), min(ping_pong.due(), intervals.due())));
+            if (PAUSES_TO_STORE && stores_due() <= done) stores.run(tile, thread, epilogue);
+            if (ping_pong.due() <= done) ping_pong.run(thread);
+            if (intervals.due() <= done) intervals.run(mainloop, promoted);
+        } while (done < count || stores_due() != NEVER);
+
+        // The tensor cores are still busy with the last k-blocks.
+        const Tile finished = tile;
+        work.advance();
+        if (work.has_work()) tile = Tile::of(work);
+        epilogue.start(finished.warp(thread));
+        mainloop.finish();
+        Promotion::add(promoted, mainloop.accumulators);
+
+        if (!Kernel::SplitK::reduce(promoted, thread)) continue;
+        if (Kernel::Slices::leave(promoted, parameters, epilogue.warp())) continue;
+        stores.finish_tile(finished, epilogue, promoted);
+    } while (work.has_work());
+    stores.flush(thread);
 }
 
 // Every tile has at least one k-block.
@@ -92,22 +119,21 @@ template <class Kernel>
 TILE_DEVICE void warp_specialised_gemm(const typename Kernel::Parameters& parameters) {
     constexpr u32 CONSUMER_WARPS = Kernel::Mainloop::Mma::THREADS / 32, GROUP_BLOCKS = Kernel::Scheduler::GROUP_BLOCKS;
     const Thread thread = Thread::with_uniform_warp();
-    constexpr u32 PRODUCERS = COPYING_THREADS<Kernel> > 0 ? COPYING_THREADS<Kernel> : Kernel::Scheduler::LANES;
-    const u32 producer = thread.index - 32 * CONSUMER_WARPS;
+    const Thread producer{thread.index - 32 * CONSUMER_WARPS, thread.warp - CONSUMER_WARPS};
     const typename Kernel::Pipeline pipeline(shared_memory() + Kernel::STAGES_AT,
                                              shared_memory() + Kernel::BARRIERS_AT);
-    if (producer == 0) {
+    if (producer.index == 0) {
         // What lies outside the operands is not loaded, and no stored result depends on it.
         allow_unwritten_reads(shared_memory() + Kernel::STAGES_AT, pipeline.BYTES);
         Kernel::Loaders::prefetch_maps(parameters);
         pipeline.init(1 + COPYING_THREADS<Kernel>, CONSUMER_WARPS * GROUP_BLOCKS);
         Kernel::PingPong::init();
     }
-    publish_barriers<(GROUP_BLOCKS > 1)>(producer == 0);
+    publish_barriers<(GROUP_BLOCKS > 1)>(producer.index == 0);
 
     if (thread.warp >= CONSUMER_WARPS) {
         if constexpr (Kernel::PRODUCER_REGISTERS > 0) release_registers<Kernel::PRODUCER_REGISTERS>();
-        if (producer < PRODUCERS) produce<Kernel>(parameters, pipeline, PRODUCERS > 1 ? producer : 0);
+        if (COPYING_THREADS<Kernel> > 0 || producer.warp == 0) produce<Kernel>(parameters, pipeline, producer);
     } else {
         if constexpr (Kernel::PRODUCER_REGISTERS > 0) claim_registers<Kernel::CONSUMER_REGISTERS>();
         consume<Kernel>(parameters, pipeline, thread);

@@ -2,18 +2,18 @@
 
 use super::scratch_copy::Copies;
 use crate::Result;
-use crate::kernels::gemm::choice::{self, Selector};
-use crate::kernels::gemm::configuration::Configuration;
+use crate::kernels::gemm::choice::{Choice, Selector};
+use crate::kernels::gemm::model::H100;
 use crate::kernels::gemm::problem::Problem;
-use crate::kernels::gemm::slices::Slices;
+
+/// A plan, and any others that read in place more of what the first copies.
+pub(in crate::kernels::gemm) type Plans<'a> = [Option<LaunchPlan<'a>>; 3];
 
 #[derive(Clone)]
 pub(in crate::kernels::gemm) struct LaunchPlan<'a> {
     /// With the copies in place of their operands, at address 0 until they are written.
     pub(in crate::kernels::gemm) problem: Problem,
-    /// It suits the problem.
-    pub(in crate::kernels::gemm) configuration: &'a Configuration,
-    pub(in crate::kernels::gemm) slices: Slices,
+    pub(in crate::kernels::gemm) choice: Choice<'a>,
     pub(super) copies: Copies,
 }
 
@@ -24,13 +24,12 @@ impl<'a> LaunchPlan<'a> {
         for (which, copy) in copies.iter().enumerate() {
             copy.inspect(|copy| problem.set_operand(which, (copy.matrix, copy.order)));
         }
-        Ok(Self { configuration: selector.choose(&problem)?, problem, slices: Slices::NONE, copies })
+        Ok(Self { choice: selector.choose(&problem)?, problem, copies })
     }
 
     /// The same with K in slices, if that is quicker.
     pub(super) fn sliced(&self, selector: &'a Selector) -> Option<Self> {
-        let (configuration, slices) = selector.choose_slices(&self.problem, self.configuration)?;
-        Some(Self { configuration, slices, ..self.clone() })
+        Some(Self { choice: selector.choose_slices(&self.problem, self.choice)?, ..self.clone() })
     }
 
     /// Whether the kernel reads what the caller gave as A (0) or B (1), rather than a copy.
@@ -38,15 +37,18 @@ impl<'a> LaunchPlan<'a> {
         self.copies[which].is_none()
     }
 
+    /// How many copies it makes, and their bytes.
+    pub(in crate::kernels::gemm) fn copied(&self) -> [usize; 2] {
+        [self.copies.iter().flatten().count(), self.copies.iter().flatten().map(|copy| copy.bytes).sum()]
+    }
+
     /// Its configuration's tier, and then the nanoseconds that the model expects, with K in slices if that is quicker.
     /// What was timed beats any estimate.
     pub(super) fn cost(&self, selector: &'a Selector) -> (u8, f64) {
-        if selector.is_tuned_for(&self.problem) {
+        if selector.tuned_for(&self.problem).is_some() {
             return (0, 0.0);
         }
-        let copying: f64 = self.copies.iter().flatten().map(|copy| choice::copy_nanoseconds(copy.bytes)).sum();
-        let sliced = selector.choose_slices(&self.problem, self.configuration);
-        let (configuration, slices) = sliced.unwrap_or((self.configuration, Slices::NONE));
-        (configuration.tier, copying + selector.nanoseconds(&self.problem, configuration, slices))
+        let choice = selector.choose_slices(&self.problem, self.choice).unwrap_or(self.choice);
+        (choice.configuration.tier, H100.copying(self.copied()) + selector.nanoseconds(&self.problem, choice))
     }
 }

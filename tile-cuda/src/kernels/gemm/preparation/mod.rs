@@ -11,6 +11,7 @@ use std::sync::Arc;
 use tile_core::__private::{CopyParameters, GatherParameters, PackParameters, Parameter};
 
 pub(super) use self::launch_plan::LaunchPlan;
+use self::launch_plan::Plans;
 use self::pack::Packing;
 use self::scratch_copy::CACHE_LINE_BYTES;
 use super::choice::Selector;
@@ -70,15 +71,31 @@ impl Preparer {
         problem: &Problem,
         operands: &[GemmOperand<'_>; 2],
     ) -> Result<LaunchPlan<'a>> {
+        let mut plans = self.plans(selector, problem, operands)?.into_iter().flatten();
+        let first = plans.next().expect("there is a first plan");
+        let cost = |plan: &LaunchPlan<'a>| match plan.cost(selector) {
+            // Only a kernel of a higher tier reads unaligned operands.
+            (_, nanoseconds) if matches!(self.preparation, Preparation::Realign(..)) => (0, nanoseconds),
+            cost => cost,
+        };
+        Ok(plans.fold(first, |best, other| if cost(&other) <= cost(&best) { other } else { best }))
+    }
+
+    pub(super) fn plans<'a>(
+        &self,
+        selector: &'a Selector,
+        problem: &Problem,
+        operands: &[GemmOperand<'_>; 2],
+    ) -> Result<Plans<'a>> {
         let copies = match self.preparation {
             Preparation::None => [None; 2],
-            Preparation::Realign(..) => return realign::plan(selector, problem, operands),
+            Preparation::Realign(..) => return realign::plans(selector, problem, operands),
             Preparation::Gather(..) => [gather::copy(operands)?, None],
             Preparation::Pack(scheme, kernels) => {
-                return Packing { scheme, has_kernel: kernels.map(|kernel| kernel.is_some()) }.plan(selector, problem);
+                return Packing { scheme, has_kernel: kernels.map(|kernel| kernel.is_some()) }.plans(selector, problem);
             }
         };
-        LaunchPlan::new(selector, problem, copies)
+        Ok([Some(LaunchPlan::new(selector, problem, copies)?), None, None])
     }
 
     fn copies_bytes(&self, plan: &LaunchPlan<'_>) -> usize {
@@ -87,7 +104,7 @@ impl Preparer {
 
     /// The partial sums of any slices follow the copies, with room to align them.
     fn scratch_bytes(&self, plan: &LaunchPlan<'_>) -> usize {
-        let partial_sums = plan.slices.scratch_bytes();
+        let partial_sums = plan.choice.scratch_bytes(&plan.problem);
         self.copies_bytes(plan) + if partial_sums == 0 { 0 } else { CACHE_LINE_BYTES + partial_sums }
     }
 
@@ -108,7 +125,7 @@ impl Preparer {
         if needed == 0 {
             return multiply(&whole, None, 0);
         }
-        whole.configuration.entry.expect_device_of(stream)?;
+        whole.choice.configuration.entry.expect_device_of(stream)?;
         scratch.lend(&self.pool, stream, needed, |memory| {
             if let Some(mut memory) = memory {
                 let mut plan = sliced.unwrap_or(whole);

@@ -2,7 +2,7 @@
 
 use tile_core::__private::{Format, Order, PackParameters, PackPass, Products, RawMatrix, Scheme};
 
-use super::launch_plan::LaunchPlan;
+use super::launch_plan::{LaunchPlan, Plans};
 use super::scratch_copy::{Copies, ScratchCopy};
 use crate::kernels::copy::{LoadedCopy, span};
 use crate::kernels::gemm::choice::Selector;
@@ -23,8 +23,8 @@ pub(super) struct Packing {
 }
 
 impl Packing {
-    /// Packs each operand that no configuration can read in place, or not as quickly.
-    pub(super) fn plan<'a>(&self, selector: &'a Selector, given: &Problem) -> Result<LaunchPlan<'a>> {
+    /// The first packs each operand that some configuration cannot read in place.
+    pub(super) fn plans<'a>(&self, selector: &'a Selector, given: &Problem) -> Result<Plans<'a>> {
         let problem = Problem { element: self.scheme.stored(), ..*given };
         self.expect_exact_sums(problem.sizes()[2])?;
         let may_stay = [0, 1].map(|which| self.only_reorders(&problem, which));
@@ -37,7 +37,8 @@ impl Packing {
         } else {
             in_registers(selector, given)
         };
-        Ok(direct.filter(|direct| direct.cost(selector) <= packed.cost(selector)).unwrap_or(packed))
+        let only_a = packing_only_a(selector, given, &packed);
+        Ok([Some(packed), only_a, direct])
     }
 
     /// The plan that reads in place each operand that `stays`.
@@ -49,12 +50,14 @@ impl Packing {
         }
         let mut plan = LaunchPlan::new(selector, problem, copies)?;
         // Tuning also times the configurations that cannot round.
-        if self.only_rounds() && matches!(plan.configuration.candidate.loads, Loads::Boxes(_)) && !selector.is_tuning()
+        if self.only_rounds()
+            && matches!(plan.choice.configuration.candidate.loads, Loads::Boxes(_))
+            && !selector.is_tuning()
         {
             for which in (0..2).filter(|&which| problem.operands[which].1 == K_MAJOR[which]) {
                 let mut direct = plan.problem;
                 (direct.operands[which], direct.rounds[which]) = (problem.operands[which], true);
-                if plan.configuration.suits(&direct) {
+                if plan.choice.suits(&direct) {
                     (plan.problem, plan.copies[which]) = (direct, None);
                 }
             }
@@ -101,10 +104,18 @@ impl Packing {
     }
 }
 
+/// The plan that splits B in registers, if the spec and its alignment allow one.
+fn packing_only_a<'a>(selector: &'a Selector, given: &Problem, packed: &LaunchPlan<'a>) -> Option<LaunchPlan<'a>> {
+    let (needs_splitting, unpacked) = ([false, true], Some((given.operands[1].0, given.element)));
+    selector.splits_in_registers(needs_splitting).then_some(())?;
+    LaunchPlan::new(selector, &Problem { needs_splitting, unpacked, ..packed.problem }, [packed.copies[0], None]).ok()
+}
+
 /// The plan that splits f32 operands in registers, if the spec and their alignment allow one.
 pub(super) fn in_registers<'a>(selector: &'a Selector, given: &Problem) -> Option<LaunchPlan<'a>> {
-    let can = selector.splits_in_registers() && given.operands.iter().all(|(it, _)| is_aligned(given.element, it));
-    can.then(|| LaunchPlan::new(selector, &Problem { needs_splitting: true, ..*given }, [None; 2]).ok())?
+    let can =
+        selector.splits_in_registers([true; 2]) && given.operands.iter().all(|(it, _)| is_aligned(given.element, it));
+    can.then(|| LaunchPlan::new(selector, &Problem { needs_splitting: [true; 2], ..*given }, [None; 2]).ok())?
 }
 
 /// Where the exponents of a scaled operand's copy are, and how many there are in all batches.

@@ -2,7 +2,7 @@
 
 use tile_core::__private::Order;
 
-use super::launch_plan::LaunchPlan;
+use super::launch_plan::{LaunchPlan, Plans};
 use super::scratch_copy::{Copies, ScratchCopy};
 use crate::Result;
 use crate::Stream;
@@ -17,22 +17,16 @@ const PAYING_WORK: u128 = 1 << 22;
 const PAYING_DEPTH: i64 = 128;
 /// From this many bytes on, copying may take longer than a thin product that reads them once.
 const COSTLY_BYTES: usize = 1 << 20;
-/// That product's time is an estimate, so it is taken only if the model expects at most this share of the time.
-const IN_PLACE_SHARE: f64 = 0.8;
 
-/// With copies, unless reading the operands where they lie is quicker.
-pub(super) fn plan<'a>(
+/// The first has the copies.
+pub(super) fn plans<'a>(
     selector: &'a Selector,
     problem: &Problem,
     operands: &[GemmOperand<'_>; 2],
-) -> Result<LaunchPlan<'a>> {
+) -> Result<Plans<'a>> {
     let copied = LaunchPlan::new(selector, problem, copies(operands))?;
-    if copied.copies.iter().flatten().all(|copy| copy.bytes < COSTLY_BYTES) {
-        return Ok(copied);
-    }
-    let nanoseconds = |plan: &LaunchPlan<'a>| plan.cost(selector).1;
-    let in_place = LaunchPlan::new(selector, problem, [None; 2]).ok();
-    Ok(in_place.filter(|plan| nanoseconds(plan) <= IN_PLACE_SHARE * nanoseconds(&copied)).unwrap_or(copied))
+    let is_costly = copied.copies.iter().flatten().any(|copy| copy.bytes >= COSTLY_BYTES);
+    Ok([Some(copied), is_costly.then(|| LaunchPlan::new(selector, problem, [None; 2]).ok()).flatten(), None])
 }
 
 /// A copy of each unaligned operand, or none at all for a tiny product.

@@ -26,7 +26,8 @@ pub(super) fn epilogue(
             out.constant("CHUNKS", plan.chunks.chunks.count());
             match input {
                 InputPlan::Matrix(staging) => {
-                    out.flag("IS_PREFETCHED", plan.prefetches);
+                    out.flag("IS_HELD", plan.holds_inputs);
+                    out.flag("IS_SPREAD", plan.spreads_loads);
                     parts::staging(out, "Staging", "WarpChunks", staging);
                 }
                 InputPlan::Vector(plan) => vector(out, plan, regions.next().expect("each vector has a region").offset),
@@ -41,7 +42,8 @@ pub(super) fn epilogue(
         out.constant("COLUMNS", accumulators.layout.shape[1]);
         out.constant("AT", memory.scratch.offset);
         out.constant("SCRATCH_BYTES", plan.scratch_bytes());
-        out.flag("PREFETCHES", plan.prefetches);
+        out.flag("HAS_MATRICES", plan.stagings().count() > 1);
+        out.flag("SPREADS_LOADS", plan.spreads_loads);
         fragment_iterator(out, "Fragments", &plan.fragments);
         parts::staging(out, "Output", "WarpChunks", &plan.output);
     });

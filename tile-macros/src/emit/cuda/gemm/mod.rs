@@ -5,23 +5,28 @@ mod operands;
 mod row_loaders;
 
 use tile_core::__private::{Format, GroupedSchedulerPlan};
-use tile_core::Architecture;
+use tile_core::{Architecture, proven};
 
 use super::parameters::gemm_parameters;
 use super::shared_tile::shared_tile;
 use super::thread_map::thread_map;
 use super::{Writer, function, parts};
-use crate::plan::gemm::{Candidate, Configuration, GemmPlan, Promotion, Rows, SplitLayout};
+use crate::plan::gemm::{Candidate, Configuration, GemmPlan, Promotion, Rows, Slicing, SplitLayout};
 
 /// The name of a candidate's kernel. It says what the kernel is to whoever reads a profile.
 pub(crate) fn entry(item: &str, Candidate { config, .. }: &Candidate) -> String {
     let [m, n, k] = config.mma.threadblock;
-    let schedule = if config.mma.is_wgmma() {
+    if config.slicing == Slicing::Joins {
+        return format!("{item}_{}join", if has_wide_f64(config) { "wide_" } else { "" });
+    }
+    let schedule = if config.scheme.splits_only_a() {
+        "splitting_wgmma"
+    } else if config.mma.is_wgmma() {
         "wgmma"
-    } else if config.mma.uses_tma {
-        "tma_mma"
     } else if config.scheme.splits_in_registers {
         "splitting_mma"
+    } else if config.mma.uses_tma {
+        "tma_mma"
     } else if has_wide_f64(config) {
         "wide_mma"
     } else {
@@ -44,10 +49,11 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
     out.comment("Define TILE_CANDIDATE to compile only the kernel of that number.");
     for (number, candidate) in plan.candidates.iter().enumerate() {
         let (config, entry) = (&candidate.config, entry(item, candidate));
+        let by_threads = if config.slicing == Slicing::Joins { "join_slices" } else { "multistage_gemm" };
         let (condition, schedule) = match config.is_warp_specialised() {
             true => (" && TILE_HAS_WGMMA", "warp_specialised_gemm"),
-            false if has_wide_f64(config) => (" && TILE_HAS_WIDE_F64", "multistage_gemm"),
-            false => ("", "multistage_gemm"),
+            false if has_wide_f64(config) => (" && TILE_HAS_WIDE_F64", by_threads),
+            false => ("", by_threads),
         };
         out.blank();
         out.line(format_args!("#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == {number}){condition}"));
@@ -84,6 +90,7 @@ fn members(out: &mut Writer, item: &str, candidate: &Candidate) {
     out.blank();
     promotion(out, candidate);
     split_k(out, candidate);
+    slices(out, candidate);
     out.blank();
     let function = match function_name(item) {
         name if config.scheme.is_scaled => format!("tile::detail::Rescaled<{name}>"),
@@ -127,15 +134,18 @@ fn split_k(out: &mut Writer, Candidate { config, split_k, scales, memory, .. }: 
             out.function(format_args!("tile::u32 {name}(tile::u32 warp, tile::u32 splits)"), offset);
         }
     });
-    let policy = match (plan.warps_along_k, config.most_splits) {
-        (1, 1) => "tile::detail::NoSplitK",
-        (1, _) => "tile::detail::ClusterSplitK<SplitKPlan, Scheduler>",
-        _ => "tile::detail::WarpSplitK<SplitKPlan>",
-    };
-    match config.slices_k {
-        true => out.line(format_args!("using SplitK = tile::detail::SlicedK<SplitKPlan, {policy}>;")),
-        false => out.line(format_args!("using SplitK = {policy};")),
+    let policy = if plan.warps_along_k > 1 { "WarpSplitK<SplitKPlan>" } else { "ClusterSplitK<SplitKPlan, Scheduler>" };
+    out.line(format_args!("using SplitK = tile::detail::{policy};"));
+}
+
+fn slices(out: &mut Writer, Candidate { config, accumulators, .. }: &Candidate) {
+    if config.slicing == Slicing::None {
+        return out.line("using Slices = tile::detail::NoSlices;");
     }
+    parts::part(out, "Slices", ("tile/gemm/slices.cuh", "Slices"), "", |out| {
+        parts::register_layout(out, "Layout", &proven(accumulators.of_warp()));
+        out.flag("IS_TRANSPOSED", config.is_transposed);
+    });
 }
 
 fn warp_specialised(out: &mut Writer, Candidate { config, epilogue, memory, .. }: &Candidate) {
@@ -144,15 +154,25 @@ fn warp_specialised(out: &mut Writer, Candidate { config, epilogue, memory, .. }
     out.constant("BARRIERS_AT", memory.barriers.offset);
     out.constant("CONSUMER_REGISTERS", consumer);
     out.constant("PRODUCER_REGISTERS", producer.unwrap_or(0));
+    out.structure("Widths", |out| {
+        out.constant("MIN", config.widths.min * config.mma.warp[1] / config.mma.threadblock[1]);
+        out.constant("STEP", config.widths.step);
+        out.constant("MAX", config.mma.warp[1]);
+    });
     let base = format!("tile::detail::Consumer<KBlock, Pipeline, Scheduler, {}>", config.rows == Rows::Gathered);
     let mainloop = match config.promotion() {
-        _ if !config.mma.is_wgmma() => format!("MmaSyncMainloop<{base}>"),
-        _ if config.scheme.has_weights => format!("WeightsWgmmaMainloop<{base}>"),
+        _ if !config.mma.is_wgmma() => format!("MmaSyncMainloop<{base}, {}>", config.carries_fragments()),
+        _ if config.scheme.has_weights => {
+            format!("RegisterWgmmaMainloop<{base}, tile::detail::DequantisedSteps<KBlock>>")
+        }
+        _ if config.scheme.splits_only_a() => {
+            format!("RegisterWgmmaMainloop<{base}, tile::detail::SplitSteps<KBlock>>")
+        }
         Promotion::AfterProducts(interval) => format!("PromotingWgmmaMainloop<{base}, {interval}, Scales>"),
         Promotion::Never | Promotion::AfterKBlocks(_) => format!("WgmmaMainloop<{base}>"),
     };
     let (offset, stages, barrier) = (config.ping_pong_offset(), config.stages, memory.ping_pong.offset);
     out.line(format_args!("using Mainloop = tile::detail::{mainloop};"));
     out.line(format_args!("using PingPong = tile::detail::PingPong<{offset}, {stages}, {barrier}>;"));
-    out.line(format_args!("using Stores = tile::detail::Stores<Epilogue, {}>;", epilogue.defers_stores));
+    out.line(format_args!("using Stores = tile::detail::Stores<Epilogue, Mma::N, {}>;", epilogue.defers_stores));
 }

@@ -1,28 +1,33 @@
 //! Prints a candidate's MMA, and the loaders and the sources of its operands.
 
-use tile_core::__private::{Order, SharedRegion, SharedTilePlan, WeightOrder, WeightsPlan};
+use tile_core::__private::{MapPlan, Order, SharedRegion, SharedTilePlan, WeightOrder, WeightsPlan};
 
 use super::row_loaders::RowSource;
 use crate::emit::cuda::shared_tile::shared_tile;
-use crate::emit::cuda::thread_map::thread_map;
+use crate::emit::cuda::thread_map::{self, thread_map};
 use crate::emit::cuda::tile_iterator::for_operand;
 use crate::emit::cuda::{Writer, parts};
-use crate::plan::gemm::{Candidate, Configuration, Halves, OperandPlan, OperandSource, TileCopy};
+use crate::plan::gemm::{Candidate, Configuration, Halves, OperandPlan, OperandSource, TileCopy, Unpacked};
 
 /// Prints `Mma`, `Loaders` and `KBlock`.
 pub(super) fn operands(out: &mut Writer, Candidate { config, a, b, memory, .. }: &Candidate) {
     let shared = [a, b].map(|operand| match &operand.source {
         OperandSource::Shared(shared, _) | OperandSource::Gated(shared, _) => Some(shared),
-        OperandSource::Weights(..) => None,
+        OperandSource::Weights(..) | OperandSource::Unpacked(_) => None,
     });
-    parts::mma(out, "Mma", &config.mma, shared);
+    let narrowed = config.narrowed_operators().expect("the candidate has passed its check");
+    parts::narrowing_mma(out, "Mma", (&config.mma, &narrowed), shared);
     let (of_a, of_b) = memory.tiles.split_at(a.tiles().len());
     let loaders = [operand(out, 0, a, config, of_a), operand(out, 1, b, config, of_b)].concat();
     let copier = if config.is_warp_specialised() { "Tma" } else { "Thread" };
     let loaders: Vec<_> = loaders.iter().map(|loader| format!("tile::detail::{copier}{loader}")).collect();
     out.line(format_args!("using Loaders = tile::detail::{copier}Loaders<{}>;", loaders.join(", ")));
-    let sources = shared.map(|shared| if shared.is_some() { "SharedSource" } else { "PackedWeightsSource" });
-    let k_block = match config.scheme.splits_in_registers {
+    let sources = [a, b].map(|operand| match operand.source {
+        OperandSource::Shared(..) | OperandSource::Gated(..) => "SharedSource",
+        OperandSource::Weights(..) => "PackedWeightsSource",
+        OperandSource::Unpacked(_) => "SplittingSource",
+    });
+    let k_block = match config.scheme.splits_in_registers && !config.scheme.is_split {
         true => ("tile/gemm/splitting.cuh", "SplittingKBlock"),
         false => ("tile/gemm/sources.cuh", "KBlock"),
     };
@@ -51,7 +56,10 @@ fn operand(
     let lines = |out: &mut Writer, parts: usize, is_up: bool| {
         out.flag("IS_A", side == 0);
         out.flag("IS_UP", is_up);
+        out.flag("IS_WEIGHTS", side == config.weights_side());
         out.flag("IS_GROUPED", config.is_grouped(side));
+        out.flag("NARROWS", side == 1 && config.narrows());
+        out.constant("PARTS", if matches!(plan.source, OperandSource::Unpacked(_)) { 2 } else { 1 });
         out.constant("SIDE", config.mma.threadblock[side] / parts);
     };
     out.blank();
@@ -88,6 +96,15 @@ fn operand(
                 format!("Loader<Mma, {half}>")
             });
             halves.into()
+        }
+        OperandSource::Unpacked(Unpacked { tile, read, conjugates, copy }) => {
+            out.structure(&name, |out| {
+                lines(out, config.expansion()[0], false);
+                out.flag("CONJUGATES", *conjugates);
+                thread_map::print(out, "Read", &MapPlan { steps: config.mma.steps() / 2, ..MapPlan::of(*read) });
+                StageTile { tile, copy, at, is_k_major: true }.members(out, Some("Read"), plan, config);
+            });
+            vec![format!("Loader<Mma, {name}>")]
         }
         OperandSource::Weights(weights, copies) => {
             out.structure(&name, |out| {
