@@ -115,6 +115,26 @@ fn a_thin_product_reads_a_large_unaligned_factor_in_place() -> Result<()> {
 }
 
 #[test]
+fn a_launch_chooses_alike_whatever_the_kernel_was_given_before() -> Result<()> {
+    let last_launches = |strides: &[usize]| {
+        let mut all = launches(|device, function| {
+            let (kernel, factor) = (Product::load(device)?, function.input("factor", 1 << 22)?);
+            let mut d = function.output("d", 1 << 20)?;
+            strides.iter().try_for_each(|&stride| {
+                let (a, b) = (factor.strided_matrix(1000, 1000, stride)?, factor.strided_matrix(1000, 1000, stride)?);
+                kernel.launch(function.stream(), Product { a, b, d: d.reborrow().matrix_mut(1000, 1000)? })
+            })
+        })?;
+        Result::<_>::Ok(all.pop())
+    };
+    // Overlapping rows are unaligned, and are not copied.
+    let alone = [1024, 1].map(|stride| last_launches(&[stride]).unwrap());
+    assert_ne!(alone[0], alone[1]);
+    assert_eq!([last_launches(&[1, 1024])?, last_launches(&[1024, 1])?], alone);
+    Ok(())
+}
+
+#[test]
 fn the_callers_scratch_is_used_if_it_is_enough_and_only_within_its_bounds() -> Result<()> {
     let stream = stream();
     let (kernel, example) = (Product::load(stream.device())?, Example::new(&stream, 1)?);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::configuration::Configuration;
+use super::memo::{Key, Memo};
 use super::model::{Family, H100, Workload};
 use super::problem::Problem;
 use super::slices::Slices;
@@ -25,6 +26,7 @@ pub(super) struct Selector {
     pub(super) tuned: Vec<Tuned>,
     /// If present, a launch only times the configurations, and leaves its finding here.
     pub(super) finding: Option<Arc<OnceLock<Tuned>>>,
+    memo: Memo,
 }
 
 /// The [`Choice`] that was quickest on problems of one size.
@@ -78,6 +80,7 @@ impl Selector {
             model: |work| H100.nanoseconds(work),
             tuned: Vec::new(),
             finding: None,
+            memo: Memo::default(),
         }
     }
 
@@ -107,16 +110,19 @@ impl Selector {
     /// With K whole.
     pub(super) fn choose(&self, problem: &Problem) -> Result<Choice<'_>> {
         let tuned = self.tuned_for(problem).filter(|tuned| tuned.slices.is_none());
-        tuned.or_else(|| self.quickest(problem, self.whole(problem))).ok_or_else(|| {
-            let sizes = problem.sizes_in_words();
-            Error::argument(format!("`a` times `b` is {sizes}, which is more than 2^31 tiles, or stages of K"))
-        })
+        tuned.or_else(|| self.remembered(problem, false, || self.quickest(problem, self.whole(problem)))).ok_or_else(
+            || {
+                let sizes = problem.sizes_in_words();
+                Error::argument(format!("`a` times `b` is {sizes}, which is more than 2^31 tiles, or stages of K"))
+            },
+        )
     }
 
     /// A quicker choice than `whole`, which it made, if K is worth slicing.
     pub(super) fn choose_slices<'a>(&'a self, problem: &Problem, whole: Choice<'a>) -> Option<Choice<'a>> {
         let is_long = || self.nanoseconds(problem, whole) > H100.least_with_slices();
-        let modelled = || is_long().then(|| self.quickest(problem, [whole].into_iter().chain(self.sliced(problem))))?;
+        let quickest = || self.quickest(problem, [whole].into_iter().chain(self.sliced(problem)));
+        let modelled = || is_long().then(|| self.remembered(problem, true, quickest))?;
         self.tuned_for(problem).or_else(modelled).filter(|choice| choice.slices.is_some())
     }
 
@@ -139,9 +145,25 @@ impl Selector {
     }
 
     pub(super) fn tuned_for(&self, problem: &Problem) -> Option<Choice<'_>> {
-        let &Tuned { position, width, slices: count, .. } = self.tuned.iter().find(|it| it.sizes == problem.sizes())?;
+        let tuned = self.tuned.iter().find(|it| it.sizes == problem.sizes())?;
+        Some(self.as_choice(*tuned)).filter(|it| it.suits(problem))
+    }
+
+    fn as_choice(&self, Tuned { position, width, slices: count, .. }: Tuned) -> Choice<'_> {
         let slices = self.join.as_ref().filter(|_| count > 1).map(|join| Slices { count, join });
-        Some(Choice { configuration: &self.configurations[position], width, slices }).filter(|it| it.suits(problem))
+        Choice { configuration: &self.configurations[position], width, slices }
+    }
+
+    fn remembered<'a>(
+        &'a self,
+        problem: &Problem,
+        may_slice: bool,
+        find: impl FnOnce() -> Option<Choice<'a>>,
+    ) -> Option<Choice<'a>> {
+        let key = Key::new(&self.configurations, problem, may_slice);
+        let found = self.memo.get_or_find(key, || find().map(|choice| self.as_tuned(problem, choice)));
+        // A kernel's soundness must not rest on the key.
+        found.map(|tuned| self.as_choice(tuned)).filter(|it| it.suits(problem))
     }
 
     fn whole<'a>(&'a self, problem: &Problem) -> impl Iterator<Item = Choice<'a>> {

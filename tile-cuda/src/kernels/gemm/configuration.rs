@@ -6,7 +6,7 @@ use tile_core::__private::{GroupedSchedulerPlan, TileGrid, TileSchedulerPlan};
 use tile_core::__private::{MultistageParameters, Parameter, WarpSpecialisedParameters};
 
 use super::model::Workload;
-use super::problem::{Problem, bytes_of};
+use super::problem::Problem;
 use super::spec::{GemmCandidate, Loads};
 use crate::kernels::entry::{EntryPoint, EntrySource, Grid, load_entry};
 use crate::{Device, Error, ErrorKind, Result};
@@ -80,10 +80,7 @@ impl Configuration {
 
     /// In tiles of that width, and with K in that many slices. Groups are taken to be about even.
     pub(super) fn workload(&self, problem: &Problem, width: usize, slices: usize) -> Workload {
-        const LINE_BYTES: u64 = 128;
-        let (Self { candidate, splits, resident, side_by_side, multiprocessors, .. }, operands) =
-            (self, &problem.operands);
-        let straddles = operands.iter().any(|(it, _)| !bytes_of(problem.element, it.stride).is_multiple_of(LINE_BYTES));
+        let Self { candidate, splits, resident, side_by_side, multiprocessors, .. } = self;
         let ((mut sizes, side), mut is_ragged) = (self.sizes(problem), [0; 2]);
         if problem.groups.is_some() {
             let busy = sizes[3].min(sizes[side]).max(1);
@@ -108,7 +105,7 @@ impl Configuration {
             resident: *resident,
             side_by_side: *side_by_side,
             multiprocessors: *multiprocessors,
-            straddles_lines: usize::from(straddles),
+            straddles_lines: usize::from(problem.straddles_lines()),
             is_transposed: usize::from(candidate.is_transposed),
             copies: [0; 2],
             input_bits: candidate.input_bits,

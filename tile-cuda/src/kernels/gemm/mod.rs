@@ -5,6 +5,7 @@ mod configuration;
 mod forced;
 mod groups;
 mod inputs;
+mod memo;
 mod model;
 mod operand;
 mod ozaki;

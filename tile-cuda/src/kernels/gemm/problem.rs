@@ -131,6 +131,12 @@ impl Problem {
         }
     }
 
+    /// Whether an operand's rows or columns start within cache lines.
+    pub(super) fn straddles_lines(&self) -> bool {
+        const LINE_BYTES: u64 = 128;
+        self.operands.iter().any(|(matrix, _)| !bytes_of(self.element, matrix.stride).is_multiple_of(LINE_BYTES))
+    }
+
     /// Whether the candidate's loads can take the operands' orders, alignments and extents.
     pub(super) fn can_be_loaded_by(&self, candidate: &GemmCandidate) -> bool {
         let mut matrices = self.operands.iter().map(|(matrix, _)| matrix).chain(&self.up);
