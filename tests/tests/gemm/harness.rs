@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use tile_cuda::__private::{GemmSpec, LoadedGemm, Loads, candidate_source, compile, each_candidate};
+use tile_cuda::__private::{GemmCandidate, GemmSpec, LoadedGemm, Loads, candidate_source, compile, each_candidate};
+use tile_cuda::cudarc_0_19::cuda_stream;
 use tile_cuda::prelude::*;
 use tile_cuda::{CudaFile, Element, HostFunction, KernelSpec, MatrixLayout, Result};
 
@@ -148,11 +149,23 @@ pub(crate) fn dot(mut left: &[i32], mut right: &[i32]) -> i32 {
     sum
 }
 
+/// Each candidate with each split of K. The emulator is slow, so unless it [`takes_all`] it has only the first with more
+/// than two.
+pub(crate) fn each_affordable<S: KernelSpec<Loaded = LoadedGemm>>(
+    kernel: &Kernel<S>,
+    stream: &Stream,
+) -> Vec<(GemmCandidate, Kernel<S>)> {
+    let (mut all, takes_all) = (each_candidate(kernel), takes_all() || cuda_stream(stream).is_some());
+    let first = all.iter().map(|(candidate, _)| candidate).find(|it| it.most_splits > 2).map(|it| it.entry);
+    all.retain(|(candidate, _)| takes_all || candidate.most_splits <= 2 || Some(candidate.entry) == first);
+    all
+}
+
 /// Takes every candidate on `device` through the sizes at which its own tiles, stages and alignment could go wrong.
 pub(crate) fn check_every_candidate<S: Subject>(device: &Device) {
     use Placing::{Aligned, Packed, Unaligned};
     let stream = device.stream().unwrap();
-    for (candidate, kernel) in each_candidate(&Kernel::<S>::load(device).unwrap()) {
+    for (candidate, kernel) in each_affordable(&Kernel::<S>::load(device).unwrap(), &stream) {
         let ([m, n, k], [down, across]) = (candidate.tile, candidate.cluster);
         let factors = if candidate.loads == Loads::Elements { Unaligned } else { Aligned };
         let (one, splits) = ([1; 3], candidate.most_splits);
@@ -181,10 +194,18 @@ pub(crate) fn check_every_candidate<S: Subject>(device: &Device) {
     }
 }
 
-/// For Hopper, and for one of its other architectures in turn. `TILE_TEST_ALL_ARCHITECTURES=1` takes them all.
+/// Each kernel takes seconds to compile, so unless `TILE_TEST_ALL_ARCHITECTURES` is set, the tests take only some.
+pub(crate) fn takes_all() -> bool {
+    std::env::var_os("TILE_TEST_ALL_ARCHITECTURES").is_some()
+}
+
+/// Unless it [`takes_all`], only for Hopper and one other architecture, and of a long list only the first candidate and
+/// every fourth. Which those are differs between specs.
 pub(crate) fn compile_every_candidate<S: GemmSpec>() {
-    let takes_all = std::env::var_os("TILE_TEST_ALL_ARCHITECTURES").is_some();
-    for (number, candidate) in S::CANDIDATES.iter().enumerate() {
+    let takes_all = takes_all();
+    let is_picked =
+        |number: usize| S::CANDIDATES.len() <= 4 || number == 0 || (number + S::NAME.len()).is_multiple_of(4);
+    for (number, candidate) in S::CANDIDATES.iter().enumerate().filter(|&(number, _)| takes_all || is_picked(number)) {
         let in_turn = candidate.architectures[(number + S::NAME.len()) % candidate.architectures.len()];
         let is_taken = |&&each: &&Architecture| takes_all || each == in_turn || each == Architecture::Sm90a;
         for &architecture in candidate.architectures.iter().filter(is_taken) {

@@ -6,7 +6,7 @@ use tile_cuda::prelude::*;
 use tile_cuda::weights::{Axes, GatedWeights, Groups, QuantisedWeights, Tensor, ZeroPoints};
 use tile_cuda::{Element, KernelSpec, MatrixLayout, Result};
 
-use crate::harness::{Host, Placing, compile_every_candidate, dot};
+use crate::harness::{Host, Placing, compile_every_candidate, dot, takes_all};
 
 const BLOCK: usize = 128;
 
@@ -288,11 +288,6 @@ fn cases<S: Subject>(candidate: &GemmCandidate) -> Vec<Case> {
         Case { offsets: vec![2, 7, 3, -1, 9, i32::MAX, 4], sizes: [12, 8, 8], placing },
     ]);
     cases
-}
-
-/// Each kernel takes seconds to compile, so unless `TILE_TEST_ALL_ARCHITECTURES` is set, the tests take only some.
-fn takes_all() -> bool {
-    std::env::var_os("TILE_TEST_ALL_ARCHITECTURES").is_some()
 }
 
 /// Takes candidates through their cases: on a GPU all, and on the emulator those at these positions among its own.

@@ -1,10 +1,10 @@
 //! Checks a product of narrow factors bit for bit. Every bit that is not an element of a factor is set.
 
-use tile_cuda::__private::{GemmSpec, LoadedGemm, each_candidate};
+use tile_cuda::__private::{GemmSpec, LoadedGemm};
 use tile_cuda::prelude::*;
 use tile_cuda::{Element, KernelSpec, MatrixLayout, Result};
 
-use crate::harness::{Case, Placing};
+use crate::harness::{Case, Placing, each_affordable};
 
 /// An element of a factor or of the output.
 pub(super) trait Number: Element {
@@ -147,7 +147,7 @@ fn dot(mut left: &[i32], mut right: &[i32]) -> i32 {
 /// Takes every candidate through the sizes at which its own tiles and stages could go wrong.
 pub(super) fn check_every_candidate<S: Subject>(stream: &Stream, kernel: &Kernel<S>) {
     use Placing::{Aligned, Packed};
-    for (candidate, kernel) in each_candidate(kernel) {
+    for (candidate, kernel) in each_affordable(kernel, stream) {
         let ([m, n, k], one, splits) = (candidate.tile, [1; 3], candidate.most_splits);
         let cases = [
             Case([m + 1, n + 1, splits * k - 8], one, [Aligned, Aligned, Packed]),

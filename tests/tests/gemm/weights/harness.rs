@@ -1,12 +1,12 @@
 //! Checks a product with packed weights bit for bit.
 
-use tile_cuda::__private::{GemmSpec, LoadedGemm, Loads, each_candidate};
+use tile_cuda::__private::{GemmSpec, LoadedGemm, Loads};
 use tile_cuda::prelude::*;
 use tile_cuda::weights::{Activation, Format};
 use tile_cuda::{KernelSpec, MatrixLayout};
 
 use super::layer::{Grouping, Layer};
-use crate::harness::{Float, Host, Placing, dot};
+use crate::harness::{Float, Host, Placing, dot, each_affordable};
 
 /// The types of a spec, so that one test serves all.
 pub(super) trait Subject: GemmSpec + KernelSpec<Loaded = LoadedGemm> {
@@ -86,7 +86,7 @@ pub(super) fn check_every_candidate<S: Subject>(device: &Device) {
     use Grouping::{ActOrder, Of, WholeColumn};
     use Placing::{Aligned, Packed, Unaligned};
     let stream = device.stream().unwrap();
-    for (candidate, kernel) in each_candidate(&Kernel::<S>::load(device).unwrap()) {
+    for (candidate, kernel) in each_affordable(&Kernel::<S>::load(device).unwrap(), &stream) {
         // Its shapes are those of the transposed product.
         let ([n, m, k], [across, down], splits) = (candidate.tile, candidate.cluster, candidate.most_splits);
         let lacks_scratch = candidate.loads == Loads::Elements;
