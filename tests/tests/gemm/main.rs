@@ -2,6 +2,7 @@
 
 mod arguments;
 mod epilogues;
+mod gemv;
 mod generic;
 mod harness;
 mod hazards;

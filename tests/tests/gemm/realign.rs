@@ -105,7 +105,7 @@ fn a_thin_product_reads_a_large_unaligned_factor_in_place() -> Result<()> {
             let arguments = Product { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? };
             Product::load(device)?.launch(function.stream(), arguments)
         });
-        Result::<_>::Ok(!entries?[0].contains("unaligned"))
+        entries.map(|all| !all[0].ends_with("unaligned") && !all[0].ends_with("gemv"))
     };
     for thin in [[1, 4096, 4099], [16, 14336, 4099], [4096, 1, 4099]] {
         assert!(!copies(thin)?, "{thin:?}");

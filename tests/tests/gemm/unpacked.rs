@@ -8,7 +8,7 @@ use crate::harness::{compile_every_candidate, launches};
 use crate::slices::Accumulating;
 
 tile! {
-    struct Real: Gemm {
+    pub(crate) struct Real: Gemm {
         a: Matrix<f32, RowMajor>, b: Matrix<f32, ColumnMajor>, d: Matrix<f32, RowMajor>, architectures: [sm_90a],
     }
     struct Correlating: Gemm {

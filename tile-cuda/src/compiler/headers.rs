@@ -21,6 +21,7 @@ headers! {
     "functions.cuh",
     "gemm/epilogue.cuh",
     "gemm/epilogue_inputs.cuh",
+    "gemm/gemv.cuh",
     "gemm/multistage/loaders.cuh",
     "gemm/multistage/schedule.cuh",
     "gemm/promotion.cuh",

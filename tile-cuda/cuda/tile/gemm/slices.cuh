@@ -18,10 +18,11 @@ struct NoSlices {
 // tile. It reads of `Plan`: the `Layout` of a warp's sums, in pairs along its rows, and whether that `IS_TRANSPOSED`.
 template <class Plan>
 class Slices {
-    using Layout = typename Plan::Layout;
     static constexpr int RUN = Plan::IS_TRANSPOSED ? 1 : 2;
 
 public:
+    using Layout = typename Plan::Layout;
+
     // Whether K is in slices. If so, it has left a warp's sums of the block's own.
     template <class Sums, class Parameters>
     static TILE_DEVICE bool leave(const Sums& sums, const Parameters& parameters, const WarpTile& warp) {

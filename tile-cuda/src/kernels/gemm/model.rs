@@ -18,6 +18,7 @@ pub enum Family {
     MultistageF64,
     MultistageSplitting,
     Unaligned,
+    Gemv,
 }
 
 /// A problem as one kernel sees it. A flag is 0 or 1.
@@ -97,7 +98,7 @@ pub struct Model {
     copy: f64,
     copy_byte: f64,
     /// The fields of [`Kernels`] for each family.
-    families: [[f64; size_of::<Kernels>() / 8]; 9],
+    families: [[f64; size_of::<Kernels>() / 8]; 10],
 }
 
 /// What a multiprocessor takes for the kernels of one [`Family`].
@@ -158,6 +159,7 @@ pub const H100: Model = Model {
         [1500.0, 600.0, 6.25e-5, 0.00125, 0.00075, 0.00496, 0.00783, 0.00313, 0.0115, 6.14, 117.0, 511.0, 1.94],
         [490.0, 897.0, 0.108, 0.0834, 0.000771, 0.000353, 6.02e-6, 0.00313, 0.0394, 5.37, 232.0, 1140.0, 1.54],
         [1500.0, 1010.0, 0.01, 0.16, 0.0002, 0.004, 0.004, 0.25, 0.0338, 0.1, 1570.0, 70.7, 333.0],
+        [600.0, 1000.0, 0.01, 0.01, 1e-5, 1e-4, 1e-4, 0.01, 0.01, 0.1, 100.0, 100.0, 2.0],
     ],
 };
 

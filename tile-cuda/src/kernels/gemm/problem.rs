@@ -131,6 +131,11 @@ impl Problem {
         }
     }
 
+    /// Whether D is one row or one column.
+    pub(super) fn is_gemv(&self) -> bool {
+        self.d.extent().contains(&1)
+    }
+
     /// Whether an operand's rows or columns start within cache lines.
     pub(super) fn straddles_lines(&self) -> bool {
         const LINE_BYTES: u64 = 128;
@@ -148,6 +153,7 @@ impl Problem {
                 Loads::PartialSums { .. } => false,
                 _ if self.rounds != [false; 2] => false,
                 Loads::Elements => true,
+                Loads::Gemv => self.is_gemv(),
                 Loads::Vectors => matrices.all(|matrix| is_aligned(self.element, matrix)),
             }
     }

@@ -80,6 +80,8 @@ pub enum Loads {
     Elements,
     /// In aligned vectors.
     Vectors,
+    /// At any alignment, if D is one row or one column.
+    Gemv,
     /// Through the TMA, in these boxes: of A, of B, and of the scales of packed weights. Gathered rows have
     /// an empty one.
     Boxes(&'static [BoxShape]),

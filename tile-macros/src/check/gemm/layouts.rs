@@ -8,7 +8,7 @@ use tile_core::Violation;
 use super::limits;
 use crate::check::{Fault, Proof, Prover};
 use crate::plan::gemm::{Candidate, Configuration, Halves, OperandPlan, OperandSource, ScalePlan, SplitKPlan};
-use crate::plan::gemm::{Slicing, StackedSlots, TileCopy, Widths};
+use crate::plan::gemm::{Role, StackedSlots, TileCopy, Widths};
 
 pub(super) fn candidate(candidate: &Candidate, prover: &mut Prover) -> Result<(), Fault> {
     let Candidate { config, epilogue, memory, accumulators, .. } = candidate;
@@ -22,7 +22,7 @@ pub(super) fn candidate(candidate: &Candidate, prover: &mut Prover) -> Result<()
 
     prover.prove(Proof::Covers, accumulators.layout.check().and(epilogue.chunks.check(accumulators.layout.shape)))?;
     prover.prove(Proof::Shapes, widths(config))?;
-    if config.slicing != Slicing::None {
+    if config.slices_k || config.role == Role::Join {
         prover.prove(Proof::Covers, pairs(&accumulators.layout))?;
     }
     accumulators.stacked.iter().try_for_each(|slots| stacked_slots(candidate, slots))?;

@@ -11,7 +11,7 @@ use super::{claims, counted, letters, sides};
 use crate::emit::cuda;
 use crate::plan::attention::AttentionPlan;
 use crate::plan::convert::{ConvertPlan, Schedule};
-use crate::plan::gemm::{Candidate, GemmPlan, Slicing};
+use crate::plan::gemm::{Candidate, GemmPlan, Role};
 use crate::plan::kernel::{Contents, KernelPlan};
 use crate::plan::ozaki::OzakiPlan;
 use crate::plan::preparation::Preparation;
@@ -217,10 +217,11 @@ impl fmt::Display for Explanation {
 fn candidate(item: &str, candidate: &Candidate) -> Draft {
     let (config, entry, architectures) =
         (&candidate.config, cuda::gemm::entry(item, candidate), candidate.architectures.clone());
-    if config.slicing == Slicing::Joins {
+    if config.role != Role::Gemm {
+        let name = if config.role == Role::Join { "join slices" } else { "gemv" };
         let (tile, threads, shared_bytes) =
             (candidate.accumulators.layout.shape, config.threads(), candidate.memory.bytes());
-        return Draft { entry, cells: auxiliary("join slices", tile, threads, shared_bytes), architectures };
+        return Draft { entry, cells: auxiliary(name, tile, threads, shared_bytes), architectures };
     }
     let instruction = if config.scheme.splits_only_a() {
         "split+wgmma"

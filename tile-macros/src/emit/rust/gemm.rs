@@ -7,7 +7,7 @@ use tile_core::ElementType;
 
 use super::{Instances, Library, convert, function, ozaki};
 use crate::emit::cuda;
-use crate::plan::gemm::{Candidate, Configuration, GemmPlan, GemmRequest, Promotion, Rows, Slicing, TileCopy, Widths};
+use crate::plan::gemm::{Candidate, Configuration, GemmPlan, GemmRequest, Promotion, Role, Rows, TileCopy, Widths};
 use crate::plan::pack::PackPlan;
 use crate::plan::preparation::Preparation;
 use crate::plan::{Plan, Spec};
@@ -197,6 +197,7 @@ fn family(config: &Configuration) -> TokenStream {
         (true, _) if scheme.splits_in_registers => quote!(SplittingWgmma),
         (true, _) => quote!(Wgmma),
         (_, true) => quote!(TmaF64),
+        _ if config.role == Role::Gemv => quote!(Gemv),
         _ if !config.aligned => quote!(Unaligned),
         _ if is_f64 => quote!(MultistageF64),
         _ if scheme.splits_in_registers => quote!(MultistageSplitting),
@@ -222,9 +223,10 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
             }
         }
     });
-    let (slices_k, Widths { min: min_width, step: width_step }) = (config.slicing == Slicing::Leaves, config.widths);
+    let (slices_k, Widths { min: min_width, step: width_step }) = (config.slices_k, config.widths);
     let loads = match (config.is_warp_specialised(), config.aligned) {
-        _ if config.slicing == Slicing::Joins => {
+        _ if config.role == Role::Gemv => quote!(Gemv),
+        _ if config.role == Role::Join => {
             let (sum, tile) = (format_ident!("{}", format!("{:?}", config.sum())), candidate.accumulators.layout.shape);
             quote!(PartialSums { sum: #library::ElementType::#sum, tile: [#(#tile),*] })
         }

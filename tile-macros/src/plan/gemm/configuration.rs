@@ -14,6 +14,8 @@ const WARPGROUP: usize = 128;
 const BOOKKEEPING_REGISTERS: usize = 40;
 /// What a producer that gathers needs, with the index of each row that it copies.
 const GATHERING_REGISTERS: usize = 56;
+/// What a GEMV needs, with its loads in flight.
+const GEMV_REGISTERS: usize = 80;
 /// Registers are granted in multiples of this.
 const REGISTER_GRAIN: usize = 8;
 
@@ -28,6 +30,7 @@ const FP8_INTERVAL: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Configuration {
+    pub(crate) role: Role,
     /// If it uses the TMA, the schedule is the warp-specialised one, and otherwise the multistage one.
     pub(crate) mma: MmaPlan,
     pub(crate) scheme: Scheme,
@@ -44,18 +47,20 @@ pub(crate) struct Configuration {
     pub(crate) aligned: bool,
     /// The most multicast groups among which a launch may split K.
     pub(crate) most_splits: usize,
-    pub(crate) slicing: Slicing,
+    /// Whether it can leave the partial sums of each slice of K in scratch memory.
+    pub(crate) slices_k: bool,
     pub(crate) widths: Widths,
 }
 
-/// A kernel's part in a product whose K is cut into slices.
+/// What a kernel does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Slicing {
-    None,
-    /// It can leave each slice's partial sums in scratch memory.
-    Leaves,
-    /// It multiplies nothing, and only adds those up.
-    Joins,
+pub(crate) enum Role {
+    /// It multiplies tiles on tensor cores.
+    Gemm,
+    /// It takes the dot products of one row or one column of D. Its MMA only lays out their sums.
+    Gemv,
+    /// It multiplies nothing, and only adds up the partial sums of slices of K.
+    Join,
 }
 
 /// The widths of tile that a kernel has instructions for: every `step` columns from `min` to its whole tile.
@@ -146,8 +151,8 @@ impl Configuration {
     }
 
     pub(crate) fn scheduler(&self) -> TileSchedulerPlan {
-        let ([m, n, _], Self { cluster, most_splits, slicing, widths, .. }) = (self.mma.threadblock, *self);
-        let (is_persistent, slices_k) = (self.is_warp_specialised(), slicing == Slicing::Leaves);
+        let ([m, n, _], Self { cluster, most_splits, slices_k, widths, .. }) = (self.mma.threadblock, *self);
+        let is_persistent = self.is_warp_specialised();
         let width_step = self.narrows().then_some(widths.step);
         TileSchedulerPlan { tile: [m, n], cluster, is_persistent, most_splits, slices_k, width_step }
     }
@@ -262,6 +267,9 @@ impl Configuration {
     /// behind the TMA: with no barrier to cross, each can be loaded as late as its registers come free. The
     /// high and the low parts of a split in registers take as much again.
     pub(crate) fn needed_registers(&self) -> usize {
+        if self.role == Role::Gemv {
+            return GEMV_REGISTERS;
+        }
         let mma = &self.mma;
         let steps = match (mma.is_wgmma(), mma.uses_tma) {
             (true, _) => 0,

@@ -12,7 +12,7 @@ mod split_k;
 
 pub(crate) use self::accumulators::{AccumulatorPlan, StackedSlots};
 pub(crate) use self::candidate::Candidate;
-pub(crate) use self::configuration::{Configuration, Promotion, Slicing, Widths};
+pub(crate) use self::configuration::{Configuration, Promotion, Role, Widths};
 pub(crate) use self::epilogue::{EpiloguePlan, InputPlan, VectorPlan};
 pub(crate) use self::memory::MemoryPlan;
 pub(crate) use self::operand::{Halves, OperandPlan, OperandSource, TileCopy, Unpacked, readable_group};

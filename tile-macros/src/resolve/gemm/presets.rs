@@ -242,6 +242,9 @@ pub(super) const IN_PLACE: &[Preset] = MMA.split_at(1).1;
 /// For a few rows of A, where the time goes on reading B once.
 pub(super) const SKINNY: Preset = Preset { warps_k: 4, ..Preset::new([16, 32, 256], 4) };
 
+/// For one row or column of D. Each warp takes two dot products.
+pub(super) const GEMV: Preset = Preset { warps_k: 8, resident: 3, ..Preset::new([16, 16, 256], 2) };
+
 /// Loads that are not asynchronous gain nothing from stages, and hide behind other warps instead.
 pub(super) const UNALIGNED: Preset = Preset::new([128, 64, 32], 2);
 /// For a few rows of A or columns of B, where copying the other would take longer than the product. Many small blocks

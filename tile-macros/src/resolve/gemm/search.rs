@@ -9,7 +9,7 @@ use super::presets::{self, Preset};
 use crate::check::Fault;
 use crate::check::gemm::limits;
 use crate::plan::gemm::{AccumulatorPlan, Configuration, EpiloguePlan, GemmRequest, MemoryPlan, Rows};
-use crate::plan::gemm::{Slicing, Widths, readable_group};
+use crate::plan::gemm::{Role, Widths, readable_group};
 
 /// The warps of `mma.sync` behind the TMA. Of the two for each scheduler, one multiplies while the other waits, and
 /// each still has most of its 255 registers.
@@ -80,18 +80,22 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
     }
     for config in configs.iter_mut().filter(|_| may_vary) {
         config.most_splits = config.useful_splits(MemoryPlan::pipeline(config).0.stages_region().bytes);
-        config.slicing = if config.suits_slices() { Slicing::Leaves } else { Slicing::None };
+        config.slices_k = config.suits_slices();
     }
-    if configs.iter().any(|config| config.slicing == Slicing::Leaves) {
+    let slices_k = configs.iter().any(|config| config.slices_k);
+    let in_place = scheme.in_registers().unwrap_or(scheme);
+    let is_along_k = [request.a.1, request.b.1] == [Order::ROW_MAJOR, Order::COLUMN_MAJOR];
+    if may_stay && slices_k && is_along_k && !in_place.is_packed() {
+        configs.extend(Planner { request: &request.unpinned(), scheme: in_place, ..mma }.gemv().ok());
+    }
+    if slices_k {
         configs.push(Planner { request: &request.unpinned(), ..mma }.join()?);
     }
     if may_be_unaligned {
         let is_plain = request.rows == Rows::Dense && !scheme.has_weights && !scheme.is_gated;
         let skinny = presets::UNALIGNED_SKINNY.iter().filter(|_| may_vary && is_plain);
         let skinny = skinny.filter_map(|preset| mma.configuration(&mma.fitted(preset)).ok());
-        let slicing =
-            if configs.iter().any(|it| it.slicing == Slicing::Joins) { Slicing::Leaves } else { Slicing::None };
-        let unaligned = skinny.map(|config| Configuration { slicing, ..config }).chain([general]);
+        let unaligned = skinny.map(|config| Configuration { slices_k, ..config }).chain([general]);
         configs.extend(unaligned.map(|config| Configuration { aligned: false, ..config }));
     }
     Ok(configs)
@@ -210,6 +214,7 @@ impl Planner<'_> {
             ..MmaPlan::new([scheme.stored(); 2], operator, preset.threadblock, warp)
         };
         let config = Configuration {
+            role: Role::Gemm,
             mma,
             scheme,
             rows: request.rows,
@@ -219,7 +224,7 @@ impl Planner<'_> {
             resident: preset.resident,
             aligned: true,
             most_splits: 1,
-            slicing: Slicing::None,
+            slices_k: false,
             widths: Widths::only(preset.threadblock[1]),
         };
         let may_narrow = request.operator_shape.is_none();
@@ -264,6 +269,13 @@ impl Planner<'_> {
         (min < width && is_plain && is_whole && !spreads_loads).then_some(Widths { min, step })
     }
 
+    /// The kernel for one row or one column of D.
+    fn gemv(&self) -> Planned<Configuration> {
+        let Preset { threadblock: block @ [m, n, k], warps_k, resident, .. } = self.fitted(&presets::GEMV);
+        let config = self.complete(&Preset::new(block, 2), [m, n, k / warps_k])?;
+        Ok(Configuration { role: Role::Gemv, resident, slices_k: true, ..config })
+    }
+
     /// The kernel that adds up slices of K.
     fn join(&self) -> Planned<Configuration> {
         let [rows, row_bytes] = presets::JOINED;
@@ -271,7 +283,7 @@ impl Planner<'_> {
         let [.., depth] = self.fitted(&presets::UNALIGNED).threadblock;
         let depth = depth.max(self.usual_operator()[2]);
         let preset = Preset::new([m, n, presets::JOINING_WARPS * depth], 2);
-        Ok(Configuration { slicing: Slicing::Joins, ..self.complete(&preset, [m, n, depth])? })
+        Ok(Configuration { role: Role::Join, ..self.complete(&preset, [m, n, depth])? })
     }
 
     fn complex_form(&self) -> ComplexForm {

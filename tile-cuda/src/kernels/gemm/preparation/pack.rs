@@ -113,8 +113,8 @@ fn packing_only_a<'a>(selector: &'a Selector, given: &Problem, packed: &LaunchPl
 
 /// The plan that splits f32 operands in registers, if the spec and their alignment allow one.
 pub(super) fn in_registers<'a>(selector: &'a Selector, given: &Problem) -> Option<LaunchPlan<'a>> {
-    let can =
-        selector.splits_in_registers([true; 2]) && given.operands.iter().all(|(it, _)| is_aligned(given.element, it));
+    let can = selector.splits_in_registers([true; 2])
+        && (given.is_gemv() || given.operands.iter().all(|(it, _)| is_aligned(given.element, it)));
     can.then(|| LaunchPlan::new(selector, &Problem { needs_splitting: [true; 2], ..*given }, [None; 2]).ok())?
 }
 

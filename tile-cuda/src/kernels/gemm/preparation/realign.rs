@@ -25,7 +25,7 @@ pub(super) fn plans<'a>(
     operands: &[GemmOperand<'_>; 2],
 ) -> Result<Plans<'a>> {
     let copied = LaunchPlan::new(selector, problem, copies(operands))?;
-    let is_costly = copied.copies.iter().flatten().any(|copy| copy.bytes >= COSTLY_BYTES);
+    let is_costly = copied.copies.iter().flatten().any(|copy| copy.bytes >= COSTLY_BYTES || problem.is_gemv());
     Ok([Some(copied), is_costly.then(|| LaunchPlan::new(selector, problem, [None; 2]).ok()).flatten(), None])
 }
 

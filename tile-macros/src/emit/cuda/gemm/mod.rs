@@ -11,13 +11,16 @@ use super::parameters::gemm_parameters;
 use super::shared_tile::shared_tile;
 use super::thread_map::thread_map;
 use super::{Writer, function, parts};
-use crate::plan::gemm::{Candidate, Configuration, GemmPlan, Promotion, Rows, Slicing, SplitLayout};
+use crate::plan::gemm::{Candidate, Configuration, GemmPlan, Promotion, Role, Rows, SplitLayout};
 
 /// The name of a candidate's kernel. It says what the kernel is to whoever reads a profile.
 pub(crate) fn entry(item: &str, Candidate { config, .. }: &Candidate) -> String {
     let [m, n, k] = config.mma.threadblock;
-    if config.slicing == Slicing::Joins {
-        return format!("{item}_{}join", if has_wide_f64(config) { "wide_" } else { "" });
+    let wide = if has_wide_f64(config) { "wide_" } else { "" };
+    match config.role {
+        Role::Gemm => {}
+        Role::Gemv => return format!("{item}_{wide}gemv"),
+        Role::Join => return format!("{item}_{wide}join"),
     }
     let schedule = if config.scheme.splits_only_a() {
         "splitting_wgmma"
@@ -49,7 +52,11 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
     out.comment("Define TILE_CANDIDATE to compile only the kernel of that number.");
     for (number, candidate) in plan.candidates.iter().enumerate() {
         let (config, entry) = (&candidate.config, entry(item, candidate));
-        let by_threads = if config.slicing == Slicing::Joins { "join_slices" } else { "multistage_gemm" };
+        let by_threads = match config.role {
+            Role::Gemm => "multistage_gemm",
+            Role::Gemv => "gemv",
+            Role::Join => "join_slices",
+        };
         let (condition, schedule) = match config.is_warp_specialised() {
             true => (" && TILE_HAS_WGMMA", "warp_specialised_gemm"),
             false if has_wide_f64(config) => (" && TILE_HAS_WIDE_F64", by_threads),
@@ -104,6 +111,9 @@ fn members(out: &mut Writer, item: &str, candidate: &Candidate) {
     } else {
         out.include("tile/gemm/multistage/schedule.cuh");
     }
+    if config.role == Role::Gemv {
+        out.include("tile/gemm/gemv.cuh");
+    }
 }
 
 fn promotion(out: &mut Writer, Candidate { config, accumulators, .. }: &Candidate) {
@@ -139,7 +149,7 @@ fn split_k(out: &mut Writer, Candidate { config, split_k, scales, memory, .. }: 
 }
 
 fn slices(out: &mut Writer, Candidate { config, accumulators, .. }: &Candidate) {
-    if config.slicing == Slicing::None {
+    if !config.slices_k && config.role != Role::Join {
         return out.line("using Slices = tile::detail::NoSlices;");
     }
     parts::part(out, "Slices", ("tile/gemm/slices.cuh", "Slices"), "", |out| {
