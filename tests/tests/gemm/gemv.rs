@@ -14,9 +14,8 @@ tile! {
         a: Matrix<Complex32, RowMajor>, b: Matrix<Complex32, ColumnMajor>, d: Matrix<Complex32, ColumnMajor>,
         conjugate: [a], epilogue: |acc, old: Old| acc + old, architectures: [sm_90a],
     }
-    struct Wide: Gemm {
-        a: Matrix<Complex64, RowMajor>, b: Matrix<Complex64, ColumnMajor>, d: Matrix<Complex64, RowMajor>,
-        conjugate: [b], architectures: [sm_90a],
+    struct Doubles: Gemm {
+        a: Matrix<f64, RowMajor>, b: Matrix<f64, ColumnMajor>, d: Matrix<f64, RowMajor>, architectures: [sm_90a],
     }
 }
 
@@ -44,23 +43,32 @@ fn a_row_or_a_column_is_exact_at_any_alignment() -> Result<()> {
 }
 
 #[test]
-fn either_complex_operand_is_conjugated_whichever_is_the_vector() -> Result<()> {
+fn the_conjugate_stays_with_its_operand_whichever_is_the_vector() -> Result<()> {
     let (stream, mut random) = (Device::from_env()?.stream()?, fastrand::Rng::with_seed(3));
-    let kernels = gemvs::<Overlap>(stream.device())?.into_iter().zip(gemvs::<Wide>(stream.device())?);
-    for ((overlap, wide), [m, n, k]) in kernels.flat_map(|kernels| SHAPES.map(|shape| (kernels.clone(), shape))) {
-        let mut number = |_| Complex32::new(random.i8(-9..=9).into(), random.i8(-9..=9).into());
-        let [a, b, old] = [m * k, k * n, m * n].map(|count| (0..count).map(&mut number).collect::<Vec<_>>());
-        let dot = |row: &[Complex32], column| row.iter().zip(column).map(|(a, b)| a.conj() * b).sum();
-        let sums: Vec<Complex32> = a.chunks(k).flat_map(|row| b.chunks(k).map(|column| dot(row, column))).collect();
+    for kernel in gemvs::<Overlap>(stream.device())? {
+        for [m, n, k] in SHAPES {
+            let mut number = |_| Complex32::new(random.i8(-9..=9).into(), random.i8(-9..=9).into());
+            let [a, b, old] = [m * k, k * n, m * n].map(|count| Vec::from_iter((0..count).map(&mut number)));
+            let sum = |at: usize| (0..k).map(|step| a[at / n * k + step].conj() * b[at % n * k + step]).sum();
+            let expected = Vec::from_iter((0..m * n).map(sum).zip(&old).map(|(sum, old): (Complex32, _)| sum + old));
+            let (a, b, mut d) = (stream.upload(&a)?, stream.upload(&b)?, stream.upload(&old)?);
+            kernel.launch(&stream, Overlap { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? })?;
+            assert_eq!(stream.download(&d)?, expected);
+        }
+    }
+    Ok(())
+}
 
-        let (on_a, on_b, mut d) = (stream.upload(&a)?, stream.upload(&b)?, stream.upload(&old)?);
-        overlap.launch(&stream, Overlap { a: on_a.matrix(m, k)?, b: on_b.matrix(k, n)?, d: d.matrix_mut(m, n)? })?;
-        assert_eq!(stream.download(&d)?, Vec::from_iter(sums.iter().zip(&old).map(|(sum, old)| sum + old)));
-
-        let widen = |all: &[Complex32]| Vec::from_iter(all.iter().map(|z| Complex64::new(z.re.into(), z.im.into())));
-        let (on_a, on_b, mut d) = (stream.upload(&widen(&a))?, stream.upload(&widen(&b))?, stream.zeros(m * n)?);
-        wide.launch(&stream, Wide { a: on_a.matrix(m, k)?, b: on_b.matrix(k, n)?, d: d.matrix_mut(m, n)? })?;
-        assert_eq!(stream.download(&d)?, Vec::from_iter(widen(&sums).iter().map(Complex64::conj)));
+#[test]
+fn f64_keeps_all_its_bits() -> Result<()> {
+    let (stream, [m, n, k]) = (Device::from_env()?.stream()?, SHAPES[0]);
+    let [a, b] = [m, n].map(|lines| Vec::from_iter((0..lines * k).map(|at| (at * 7919 % 1_000_003) as f64)));
+    let expected = Vec::from_iter(b.chunks(k).map(|column| a.iter().zip(column).map(|(a, b)| a * b).sum::<f64>()));
+    let (a, b) = (stream.upload(&a)?, stream.upload(&b)?);
+    for kernel in gemvs::<Doubles>(stream.device())? {
+        let mut d = stream.zeros(m * n)?;
+        kernel.launch(&stream, Doubles { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? })?;
+        assert_eq!(stream.download(&d)?, expected);
     }
     Ok(())
 }

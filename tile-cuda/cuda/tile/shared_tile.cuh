@@ -121,9 +121,11 @@ private:
         const u32 periods = first / Tile::PERIOD + second / Tile::PERIOD;
         const u32 own = Tile::unswizzled(Map::start(thread)), swizzled = Tile::swizzle(own + rest);
         // A swizzle is linear in XOR, so where nothing carries the thread keeps one address, not one for each step.
-        if (Tile::STARTS_ON_PERIOD && rest < Tile::PERIOD && (own & rest) == 0) {
-            const SharedAddress base = start_ + bytes_of<T>(Tile::swizzle(own));
-            return (base ^ bytes_of<T>(Tile::swizzle(rest))) + bytes_of<T>(periods * Tile::PERIOD);
+        constexpr bool MAY_XOR = Tile::STARTS_ON_PERIOD || (Map::MATRICES > 0 && BITS<T> >= 8);
+        if (MAY_XOR && rest < Tile::PERIOD && (own & rest) == 0) {
+            const u32 base = bytes_of<T>(Tile::swizzle(own)), step = bytes_of<T>(Tile::swizzle(rest));
+            const SharedAddress first_period = Tile::STARTS_ON_PERIOD ? (start_ + base) ^ step : start_ + (base ^ step);
+            return first_period + bytes_of<T>(periods * Tile::PERIOD);
         }
         if constexpr (Tile::PERIOD * BITS<T> % 8 == 0) {
             return start_ + bytes_of<T>(swizzled) + bytes_of<T>(periods * Tile::PERIOD);

@@ -58,28 +58,39 @@ const EXTREMES: [[usize; 3]; 11] = [
     [1 << 20, 16, 16], [1 << 17, 64, 64], [64, 64, 1 << 16], [256, 256, 1 << 14],
 ];
 
-/// On the sample and the extremes. `bf16` also takes real layers, unaligned shapes, an epilogue and groups.
+/// Real layers with 70 to 1400 rows. Those take a wave or two of tiles, so the choice matters most there.
+fn mixed_batches() -> Vec<[usize; 3]> {
+    let layers = crate::models::SHAPES.iter().step_by(3).cycle();
+    (0..128).zip(layers).map(|(step, layer)| [(70.0 * 1.024f64.powi(step)) as usize, layer[1], layer[2]]).collect()
+}
+
+/// On the sample and the extremes. Some types also take real layers or unaligned shapes, and `bf16` an epilogue and
+/// groups.
 pub(crate) fn all(sample: &[[usize; 3]]) -> Result<()> {
-    let shapes = &[&EXTREMES, sample].concat();
+    let (shapes, mixed) = (&[&EXTREMES, sample].concat(), mixed_batches());
     let stream = &Device::gpu(0)?.stream()?;
     let layers = crate::models::SHAPES.iter().map(|shape| [shape[0], shape[1], shape[2]]);
     let unaligned = shapes.iter().step_by(5).flat_map(|&[m, n, k]| [[m, n, k + 1], [n, m, k + 1]]);
-    let of_bf16: Vec<_> = shapes.iter().copied().chain(layers).chain(unaligned).collect();
+    let rows = sample.iter().take(24).map(|&[_, n, k]| [1, n, k]);
+    let of_bf16: Vec<_> = shapes.iter().copied().chain(layers.clone()).chain(unaligned).collect();
+    let of_bytes: Vec<_> = shapes.iter().chain(mixed.iter().step_by(3)).copied().collect();
+    let of_f32: Vec<_> = shapes.iter().copied().chain(rows.clone()).collect();
     let many_rows: Vec<_> =
         of_bf16.iter().filter(|[m, _, k]| *m > 500 && k % 2 == 0).map(|&[m, n, k]| [m, n, k.min(2048)]).collect();
     let (half, double) = (|| bf16::from_f32(normal()), || f64::from(normal()) + 1e-6 * fastrand::f64());
+    let of_bf16: Vec<_> = of_bf16.into_iter().chain(mixed).chain(rows.map(|[m, n, k]| [m, n, k + 1])).collect();
     dense::<Bf16, _, _>(stream, &of_bf16, half, |a, b, d| Bf16 { a, b, d })?;
     dense::<Fused, _, _>(stream, &many_rows, half, |a, b, d| Fused { a, b, d })?;
     grouped(stream)?;
     dense::<Bf16Mma, _, _>(stream, shapes, half, |a, b, d| Bf16Mma { a, b, d })?;
-    dense::<Int8, _, _>(stream, shapes, || fastrand::i8(..), |a, b, d| Int8 { a, b, d, scale: 1e-4 })?;
-    dense::<F32, _, _>(stream, shapes, normal, |a, b, d| F32 { a, b, d })?;
+    dense::<Int8, _, _>(stream, &of_bytes, || fastrand::i8(..), |a, b, d| Int8 { a, b, d, scale: 1e-4 })?;
+    dense::<F32, _, _>(stream, &of_f32, normal, |a, b, d| F32 { a, b, d })?;
     dense::<F64, _, _>(stream, shapes, double, |a, b, d| F64 { a, b, d })?;
-    dense::<C32, _, _>(stream, shapes, || Complex::new(normal(), normal()), |a, b, d| C32 { a, b, d })?;
+    dense::<C32, _, _>(stream, &of_f32, || Complex::new(normal(), normal()), |a, b, d| C32 { a, b, d })?;
     dense::<C64, _, _>(stream, shapes, || Complex::new(double(), double()), |a, b, d| C64 { a, b, d })?;
-    packed(stream, shapes.iter().step_by(2))?;
+    packed(stream, shapes.iter().copied().step_by(2).chain(layers.step_by(3).map(|[m, n, k]| [m.min(8), n, k])))?;
     // Last, since older GPUs have none.
-    dense::<Fp8, _, _>(stream, shapes, || e4m3::from_f32(normal()), |a, b, d| Fp8 { a, b, d })
+    dense::<Fp8, _, _>(stream, &of_bytes, || e4m3::from_f32(normal()), |a, b, d| Fp8 { a, b, d })
 }
 
 /// Power, and so the clock, depends on the data. This is close to normal.
@@ -129,10 +140,10 @@ fn dense<S: KernelSpec<Loaded = LoadedGemm>, T: Element<Storage = T> + Pod, U: E
 }
 
 /// For shapes whose K is whole groups.
-fn packed<'a>(stream: &Stream, shapes: impl Iterator<Item = &'a [usize; 3]>) -> Result<()> {
+fn packed(stream: &Stream, shapes: impl Iterator<Item = [usize; 3]>) -> Result<()> {
     let (kernel, inputs) = (W4a16::load(stream.device())?, noise(stream, || bf16::from_f32(normal()))?);
     let mut outputs = stream.zeros::<bf16>(inputs.len())?;
-    for &[m, n, k] in shapes.filter(|[.., k]| k.is_multiple_of(GROUP)) {
+    for [m, n, k] in shapes.filter(|[.., k]| k.is_multiple_of(GROUP)) {
         let words: Vec<_> = (0..k / 8 * n).map(|_| fastrand::u32(..)).collect();
         let (zeros, scales) = (vec![0x7887_7887_u32; k / GROUP * n / 8], vec![bf16::from_f32(0.2); k / GROUP * n]);
         let (words, zeros) = (Tensor::new(&words, &[k / 8, n]), Tensor::new(&zeros, &[k / GROUP, n / 8]));

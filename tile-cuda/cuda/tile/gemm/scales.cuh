@@ -26,12 +26,9 @@ struct BlockScales {
     Values<A> a;
     Values<B> b;
 
-    // Whole warps call it, before they multiply that block.
+    // Before that block is multiplied.
     static TILE_DEVICE BlockScales load(SharedAddress stage, Thread thread, int block) {
-        const BlockScales scales{read<A>(stage, thread, block), read<B>(stage, thread, block)};
-        // One lane releases the stage for all.
-        __syncwarp();
-        return scales;
+        return {read<A>(stage, thread, block), read<B>(stage, thread, block)};
     }
 
     TILE_DEVICE f32 times(int value, f32 partial) const {

@@ -69,7 +69,7 @@ TILE_DEVICE void each_of_four_products(const Planes<Part, A_LENGTH>& a, const Pl
 // - The public `Operator` must fill planes that read as (first - third) + (first + second)i. The only three products
 //   that do so need three additions: re + im of one operand, and both im + re and im - re of the other.
 // - A `Gemm` needs only re + im of each, which overwrites im once that is multiplied. It has no registers for a third
-//   copy of B: in the public form it spills, and takes three times as long.
+//   copy of B: in the public form it takes 9% longer at best, with its additions in two groups.
 // For `Operator` to use the second form, every call would have to convert each accumulator to it and back, which in a
 // call of one k-step costs at least as much as the fourth product.
 //

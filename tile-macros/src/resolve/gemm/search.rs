@@ -83,10 +83,11 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         config.slices_k = config.suits_slices();
     }
     let slices_k = configs.iter().any(|config| config.slices_k);
-    let in_place = scheme.in_registers().unwrap_or(scheme);
+    // Unless f32 would have to be split, the tiles are as quick on aligned operands.
+    let gemv_scheme = scheme.in_registers().or(may_be_unaligned.then_some(scheme));
     let is_along_k = [request.a.1, request.b.1] == [Order::ROW_MAJOR, Order::COLUMN_MAJOR];
-    if may_stay && slices_k && is_along_k && !in_place.is_packed() {
-        configs.extend(Planner { request: &request.unpinned(), scheme: in_place, ..mma }.gemv().ok());
+    if let Some(scheme) = gemv_scheme.filter(|_| may_stay && slices_k && is_along_k) {
+        configs.extend(Planner { request: &request.unpinned(), scheme, ..mma }.gemv().ok());
     }
     if slices_k {
         configs.push(Planner { request: &request.unpinned(), ..mma }.join()?);

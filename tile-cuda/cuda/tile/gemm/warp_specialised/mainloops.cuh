@@ -33,6 +33,8 @@ struct Consumer {
     using Stage = typename Pipeline::FullStage;
     static constexpr int PRODUCTS = KBlock::PRODUCTS;
     static constexpr bool HAS_LOOP_FOR_EACH_WIDTH = true;
+    // At a stage's barrier, for each warp of a block.
+    static constexpr u32 ARRIVALS = Scheduler::GROUP_BLOCKS;
 
     KBlock k_block;
     Pipeline pipeline;
@@ -195,6 +197,14 @@ template <class Base, int INTERVAL, class Scales>
 struct PromotingWgmmaMainloop : Base {
     using Base::Base;
     using Mma = typename Base::Mma;
+    // Threads both write and read scales, and racecheck does not see that one lane can release them for the others.
+    static constexpr bool LANES_ARRIVE = !SAME<Scales, NoScales>;
+    static constexpr u32 ARRIVALS = Base::ARRIVALS + (LANES_ARRIVE ? 32 : 0);
+
+    TILE_DEVICE void release(const typename Base::Stage& stage) const {
+        if constexpr (LANES_ARRIVE) barrier_arrive(stage.empty);
+        Base::release(stage);
+    }
 
     template <int WIDTH>
     TILE_DEVICE void multiply() {
@@ -215,7 +225,7 @@ struct PromotingWgmmaMainloop : Base {
                 }
                 wgmma_commit();
                 wgmma_wait<0>();
-                if (end == Base::PRODUCTS && tile == Mma::TILES - 1) this->release(stage);
+                if (end == Base::PRODUCTS && tile == Mma::TILES - 1) release(stage);
                 TILE_UNROLL
                 for (int value = 0; value < Mma::C_VALUES * WIDTH / Mma::WIDTH; ++value) {
                     const int slot = Mma::first_slot(tile) + value;

@@ -126,7 +126,7 @@ TILE_DEVICE void warp_specialised_gemm(const typename Kernel::Parameters& parame
         // What lies outside the operands is not loaded, and no stored result depends on it.
         allow_unwritten_reads(shared_memory() + Kernel::STAGES_AT, pipeline.BYTES);
         Kernel::Loaders::prefetch_maps(parameters);
-        pipeline.init(1 + COPYING_THREADS<Kernel>, CONSUMER_WARPS * GROUP_BLOCKS);
+        pipeline.init(1 + COPYING_THREADS<Kernel>, CONSUMER_WARPS * Kernel::Mainloop::ARRIVALS);
         Kernel::PingPong::init();
     }
     publish_barriers<(GROUP_BLOCKS > 1)>(producer.index == 0);
