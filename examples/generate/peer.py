@@ -28,9 +28,8 @@ def rotate(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tenso
     return torch.cat([low * cos - high * sin, high * cos + low * sin], -1).bfloat16()
 
 
-class Layer(torch.nn.Module):
+class Layer:
     def __init__(self, config: dict[str, int], capacity: int) -> None:
-        super().__init__()
         hidden, wide = config["hidden_size"], config["intermediate_size"]
         self.heads = [config["num_attention_heads"]] + 2 * [config["num_key_value_heads"]]
         self.size = config.get("head_dim", hidden // self.heads[0])
