@@ -35,9 +35,7 @@ impl Configuration {
             _ => MultistageParameters::FOOTPRINT.size,
         };
         let source = EntrySource { name, text, entry, threads, shared_bytes, parameter_bytes, dependent_launch: true };
-        // Aligned operands never gain from loads through registers, unless that saves splitting them.
-        let is_fallback = loads == Loads::Elements || loads == Loads::Gemv && !candidate.splits_in_registers[0];
-        let (loaded, tier) = (load_entry(device, &source)?, u8::from(is_fallback));
+        let (loaded, tier) = (load_entry(device, &source)?, u8::from(candidate.is_fallback));
         let mut configurations = Vec::new();
         for splits in (0..=candidate.most_splits.ilog2()).map(|power| 1 << power) {
             let blocks = scheduler(candidate).cluster_blocks(splits);

@@ -69,6 +69,8 @@ pub struct GemmCandidate {
     pub threads: usize,
     pub shared_bytes: usize,
     pub loads: Loads,
+    /// Whether it is there only for operands that the others cannot load.
+    pub is_fallback: bool,
     /// The interleave in which it can read A, and B, beside a plain order.
     pub groups: [usize; 2],
 }

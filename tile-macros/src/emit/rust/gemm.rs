@@ -236,7 +236,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
     };
     let (scheme, multiplied_bytes) = (config.scheme, config.multiplied_bytes());
     let splits_in_registers = [scheme.splits_in_registers && !scheme.is_split, scheme.splits_in_registers];
-    let stages = config.stages;
+    let (stages, is_fallback) = (config.stages, config.is_fallback());
     let (family, [input_bits, exposed_bits]) = (family(config), candidate.epilogue.traffic());
     let groups = [&candidate.a, &candidate.b].map(|operand| operand.group.unwrap_or(1));
     quote! {
@@ -259,6 +259,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
             threads: #threads,
             shared_bytes: #shared_bytes,
             loads: #library::__private::Loads::#loads,
+            is_fallback: #is_fallback,
             groups: [#(#groups),*],
         }
     }

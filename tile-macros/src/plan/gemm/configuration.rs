@@ -140,6 +140,11 @@ impl Configuration {
         self.mma.uses_tma
     }
 
+    /// Aligned operands never gain from loads through registers, nor from a GEMV whose loads take only two bytes.
+    pub(crate) fn is_fallback(&self) -> bool {
+        !self.aligned || self.role == Role::Gemv && self.scheme.element.bits() == 16
+    }
+
     /// The threads of a block. In the warp-specialised schedule, the producer has a warpgroup of its own.
     pub(crate) fn threads(&self) -> usize {
         self.mma.threads().saturating_add(if self.is_warp_specialised() { WARPGROUP } else { 0 })

@@ -109,16 +109,19 @@ const WGMMA: &[Preset] = &[
     Preset::new([64, 64, 128], 6),
 ];
 
-/// For 16-bit operands, whose A has any number of rows in a server. Of 19 tiles that were timed on 145 shapes, the best
-/// of these comes within 1% of the best of all, as a mean. Each one more would lengthen a load.
+/// For 16-bit operands, whose A has any number of rows in a server. Most matter only where they fill the GPU in one
+/// wave. Other tiles that were timed gained under 0.5% as a mean, and each one more would lengthen a load.
 const WGMMA_16_BITS: &[Preset] = &[
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).down_to(200),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).down_to(136),
     Preset::new([128, 128, 64], 6).down_to(72),
+    Preset::new([64, 128, 64], 9).in_cluster([2, 1]).down_to(72),
     Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
     Preset::new([64, 64, 128], 6).down_to(24),
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(200),
     Preset::new([256, 160, 64], 4).in_cluster([1, 2]).transposed().down_to(128),
+    Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(136),
+    Preset::new([192, 128, 64], 5).in_cluster([1, 2]).transposed().down_to(72),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(136),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(72),
     Preset::new([64, 16, 256], 5).transposed(),
@@ -132,7 +135,9 @@ const WGMMA_BYTES: &[Preset] = &[
     Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
     Preset::new([64, 64, 128], 6).down_to(32),
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(208),
+    Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(144),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(144),
+    Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(80),
     Preset::new([64, 16, 256], 5).transposed(),
 ];
 
@@ -180,6 +185,8 @@ const WEIGHTS_WGMMA: &[Preset] = &[
     Preset::new([128, 64, 128], 7).down_to(40),
     Preset { resident: 2, ..Preset::new([128, 32, 128], 5).in_cluster([2, 1]) },
     Preset { resident: 2, ..Preset::new([64, 16, 256], 5) },
+    Preset { resident: 2, ..Preset::new([128, 8, 256], 4) },
+    Preset { resident: 2, ..Preset::new([64, 8, 256], 7) },
     Preset { resident: 3, ..Preset::new([64, 8, 256], 5) },
 ];
 const WEIGHTS_MMA: &[Preset] = &[

@@ -83,7 +83,7 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         config.slices_k = config.suits_slices();
     }
     let slices_k = configs.iter().any(|config| config.slices_k);
-    // Unless f32 would have to be split, the tiles are as quick on aligned operands.
+    // It pays where the tiles would have to split the operands, or to copy them.
     let gemv_scheme = scheme.in_registers().or(may_be_unaligned.then_some(scheme));
     let is_along_k = [request.a.1, request.b.1] == [Order::ROW_MAJOR, Order::COLUMN_MAJOR];
     if let Some(scheme) = gemv_scheme.filter(|_| may_stay && slices_k && is_along_k) {
@@ -184,6 +184,8 @@ impl Planner<'_> {
         let mut grids: Vec<_> =
             counts(m, unit[0]).flat_map(|down| counts(n, unit[1]).map(move |across| [down, across])).collect();
         grids.retain(|[down, across]| preset.tma_mma.is_none() || down * across == TMA_MMA_WARPS);
+        // Warpgroups that lie side by side could not all narrow.
+        grids.retain(|&[_, across]| !is_wgmma || preset.min_width == n || across == 1);
         // Enough to keep the tensor cores busy; then the fewest, with the shares that load the least.
         let enough = if is_wgmma { 2.min(m / unit[0]) } else { 4usize.div_ceil(preset.warps_k) };
         grids.sort_by_key(|&[down, across]| {
