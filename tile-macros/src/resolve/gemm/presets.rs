@@ -110,7 +110,7 @@ const WGMMA: &[Preset] = &[
 ];
 
 /// For 16-bit operands, whose A has any number of rows in a server. Most matter only where they fill the GPU in one
-/// wave. Other tiles that were timed gained under 0.5% as a mean, and each one more would lengthen a load.
+/// wave. Other tiles that were timed each gained at most 0.5% as a mean, and each one more would lengthen a load.
 const WGMMA_16_BITS: &[Preset] = &[
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).down_to(200),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).down_to(136),
@@ -186,7 +186,6 @@ const WEIGHTS_WGMMA: &[Preset] = &[
     Preset { resident: 2, ..Preset::new([128, 32, 128], 5).in_cluster([2, 1]) },
     Preset { resident: 2, ..Preset::new([64, 16, 256], 5) },
     Preset { resident: 2, ..Preset::new([128, 8, 256], 4) },
-    Preset { resident: 2, ..Preset::new([64, 8, 256], 7) },
     Preset { resident: 3, ..Preset::new([64, 8, 256], 5) },
 ];
 const WEIGHTS_MMA: &[Preset] = &[

@@ -65,11 +65,16 @@ struct WgmmaMainloop : Base {
     using Base::Base;
     typename Base::Stage in_flight{};
     bool holds_stage = false;
+    bool overwrites = false;
 
     TILE_DEVICE void start() {
         Base::start();
         pin_registers(this->accumulators);
     }
+
+    // Within a tile, where at least one more k-block follows. Zeroing the accumulators would take twice as many
+    // instructions as promoting them, so the next `wgmma` overwrites them.
+    TILE_DEVICE void restart() { overwrites = true; }
 
     template <int WIDTH>
     TILE_DEVICE void multiply() {
@@ -77,8 +82,8 @@ struct WgmmaMainloop : Base {
         wgmma_fence();
         TILE_UNROLL
         for (int product = 0; product < Base::PRODUCTS; ++product) {
-            Base::Mma::template multiply<WIDTH>(
-                this->accumulators, this->k_block.a(stage.address, product), this->k_block.b(stage.address, product));
+            Base::Mma::template multiply<WIDTH>(this->accumulators, this->k_block.a(stage.address, product),
+                                                this->k_block.b(stage.address, product), product > 0 || !overwrites);
         }
         wgmma_commit();
         // The k-block just issued keeps the tensor cores busy while the one before is released.
@@ -90,6 +95,7 @@ struct WgmmaMainloop : Base {
         if (holds_stage) this->release(in_flight);
         in_flight = stage;
         holds_stage = true;
+        overwrites = false;
     }
 
     TILE_DEVICE void finish() {
@@ -120,7 +126,8 @@ struct RegisterWgmmaMainloop : WgmmaMainloop<Base> {
             TILE_UNROLL
             for (int product = first; product < first + Steps::PRODUCTS; ++product) {
                 const auto b = own.k_block.b(stage, product);
-                Base::Mma::template multiply<WIDTH>(own.accumulators, own.steps.of_product(product), b);
+                Base::Mma::template multiply<WIDTH>(own.accumulators, own.steps.of_product(product), b,
+                                                    product > 0 || !own.overwrites);
             }
             wgmma_commit();
         }

@@ -32,7 +32,7 @@ public:
         if constexpr (INTERVAL > 0) {
             mainloop.finish();
             Promotion::add(promoted, mainloop.accumulators);
-            mainloop.start();
+            mainloop.restart();
             end_ += INTERVAL;
         }
     }
