@@ -5,7 +5,7 @@ use tile_cuda::prelude::*;
 use tile_cuda::{KernelSpec, Result};
 
 use crate::harness::Placing::{Aligned, Packed, Unaligned};
-use crate::harness::{Case, check, launches};
+use crate::harness::{Case, check, launches_of};
 use crate::specs::Product;
 use crate::unpacked::Real;
 
@@ -90,13 +90,8 @@ fn a_long_sum_keeps_the_bound_of_f32() -> Result<()> {
 
 #[test]
 fn f32_is_not_packed_for_one_row_even_if_it_is_unaligned() -> Result<()> {
-    for [m, n, k] in [[1, 4096, 4099], [4096, 1, 4099]] {
-        let entries = launches(|device, function| {
-            let (a, b, d) = (function.input("a", m * k)?, function.input("b", k * n)?, function.output("d", m * n)?);
-            let arguments = Real { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? };
-            Real::load(device)?.launch(function.stream(), arguments)
-        })?;
-        assert_eq!(entries[0], "item_Real_gemv");
+    for shape in [[1, 4096, 4099], [4096, 1, 4099]] {
+        assert_eq!(launches_of::<Real>(shape)?[0], "item_Real_gemv");
     }
     Ok(())
 }

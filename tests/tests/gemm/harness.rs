@@ -228,3 +228,12 @@ pub(crate) fn launches(launch: impl FnOnce(&Device, &HostFunction) -> Result<()>
     let words = definition.split(|character: char| character != '_' && !character.is_ascii_alphanumeric());
     Ok(words.filter(|word| word.starts_with("item_") || word.starts_with("tile_pack")).map(str::to_owned).collect())
 }
+
+/// The same for a packed product of that `[M, N, K]`.
+pub(crate) fn launches_of<S: Subject>([m, n, k]: [usize; 3]) -> Result<Vec<String>> {
+    launches(|device, function| {
+        let (a, b, d) = (function.input("a", m * k)?, function.input("b", k * n)?, function.output("d", m * n)?);
+        let arguments = S::arguments(a.matrix(m, k)?, b.matrix(k, n)?, d.matrix_mut(m, n)?);
+        Kernel::<S>::load(device)?.launch(function.stream(), arguments)
+    })
+}

@@ -8,7 +8,7 @@ use tile_cuda::prelude::*;
 use tile_cuda::{Result, SliceMut};
 
 use crate::harness::Placing::{Aligned, Packed, Unaligned};
-use crate::harness::{Case, check, launches};
+use crate::harness::{Case, check, launches, launches_of};
 use crate::specs::{Product, Transposed};
 
 const M: usize = 37;
@@ -99,14 +99,8 @@ fn scratch_is_wanted_only_where_it_pays_and_never_past_twice_the_factors() -> Re
 
 #[test]
 fn a_thin_product_reads_a_large_unaligned_factor_in_place() -> Result<()> {
-    let copies = |[m, n, k]: [usize; 3]| {
-        let entries = launches(|device, function| {
-            let (a, b, d) = (function.input("a", m * k)?, function.input("b", k * n)?, function.output("d", m * n)?);
-            let arguments = Product { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? };
-            Product::load(device)?.launch(function.stream(), arguments)
-        });
-        entries.map(|all| !all[0].ends_with("unaligned") && !all[0].ends_with("gemv"))
-    };
+    let copies =
+        |shape| launches_of::<Product>(shape).map(|all| !all[0].ends_with("unaligned") && !all[0].ends_with("gemv"));
     for thin in [[1, 4096, 4099], [16, 14336, 4099], [4096, 1, 4099]] {
         assert!(!copies(thin)?, "{thin:?}");
     }

@@ -4,7 +4,7 @@ use tile_cuda::__private::{GemmCandidate, each_slicing};
 use tile_cuda::Result;
 use tile_cuda::prelude::*;
 
-use crate::harness::{Case, Placing, check, launches};
+use crate::harness::{Case, Placing, check, launches_of};
 use crate::specs::Product;
 
 tile! {
@@ -59,14 +59,7 @@ fn the_epilogue_sees_the_whole_sum_once_whatever_scratch_there_is() -> Result<()
 
 #[test]
 fn only_a_small_output_with_a_long_k_is_sliced() -> Result<()> {
-    let count = |[m, n, k]: [usize; 3]| {
-        let all = launches(|device, function| {
-            let (a, b, d) = (function.input("a", m * k)?, function.input("b", k * n)?, function.output("d", m * n)?);
-            let arguments = Product { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? };
-            Product::load(device)?.launch(function.stream(), arguments)
-        });
-        all.map(|all| all.len())
-    };
+    let count = |shape| launches_of::<Product>(shape).map(|all| all.len());
     assert_eq!(count([16, 16, 1 << 20])?, 2);
     for shape in [[64, 64, 4096], [256, 256, 16384], [1, 4096, 4096], [512; 3], [4096; 3]] {
         assert_eq!(count(shape)?, 1, "{shape:?}");

@@ -4,7 +4,7 @@ use tile_cuda::__private::{each_candidate, each_narrowing, each_slicing};
 use tile_cuda::Result;
 use tile_cuda::prelude::*;
 
-use crate::harness::{compile_every_candidate, launches};
+use crate::harness::{Subject, compile_every_candidate, launches_of};
 use crate::slices::Accumulating;
 
 tile! {
@@ -14,6 +14,22 @@ tile! {
     struct Correlating: Gemm {
         a: Matrix<Complex32, ColumnMajor>, b: Matrix<Complex32, ColumnMajor>, d: Matrix<Complex32, RowMajor>,
         conjugate: [b], architectures: [sm_90a],
+    }
+}
+
+impl Subject for Real<'static> {
+    type Input = f32;
+    type Output = f32;
+    type A = RowMajor;
+    type B = ColumnMajor;
+    type D = RowMajor;
+
+    fn arguments<'a>(
+        a: Matrix<'a, f32, RowMajor>,
+        b: Matrix<'a, f32, ColumnMajor>,
+        d: MatrixMut<'a, f32, RowMajor>,
+    ) -> Self::Arguments<'a> {
+        Real { a, b, d }
     }
 }
 
@@ -89,14 +105,8 @@ fn the_ends_of_the_range_are_split_as_packing_splits_them() -> Result<()> {
 
 #[test]
 fn an_operand_is_packed_only_where_each_number_is_used_often() -> Result<()> {
-    let packs = |[m, n, k]: [usize; 3]| {
-        let all = launches(|device, function| {
-            let (a, b, d) = (function.input("a", m * k)?, function.input("b", k * n)?, function.output("d", m * n)?);
-            let arguments = Real { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? };
-            Real::load(device)?.launch(function.stream(), arguments)
-        });
-        all.map(|all| all.iter().filter(|entry| entry.starts_with("tile_pack")).count())
-    };
+    let packs =
+        |shape| launches_of::<Real>(shape).map(|all| all.iter().filter(|entry| entry.starts_with("tile_pack")).count());
     // The last is not aligned.
     for (shape, count) in [([1 << 20, 16, 16], 0), ([128; 3], 0), ([48, 8192, 8192], 1), ([2, 4096, 4099], 2)] {
         assert_eq!(packs(shape)?, count, "{shape:?}");

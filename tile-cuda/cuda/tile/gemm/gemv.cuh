@@ -1,8 +1,8 @@
 // The GEMV schedule, for a D of one row or one column. Tensor cores gain nothing where each number is used once, so
 // warps take dot products along K straight from global memory, at any alignment. A is row-major and B column-major.
 //
-// It reads of `Kernel`: `Parameters`, `Scheduler`, the `Mma` whose warps lie along k and whose accumulators a square
-// tile's sums are put in, and the policies `Promotion`, `SplitK`, `Slices` and `Epilogue`.
+// It reads of `Kernel`: `Parameters`, `Scheduler`, `Mma`, and the policies `Promotion`, `SplitK`, `Slices` and
+// `Epilogue`. The `Mma` multiplies nothing. The sums go in its accumulators' layout, which those policies expect.
 #pragma once
 
 #include "tile/dependent_launch.cuh"
@@ -82,7 +82,7 @@ TILE_DEVICE void gemv(const typename Kernel::Parameters& parameters) {
     const auto a = parameters.a.batch(tile.batch);
     const auto b = parameters.b.batch(tile.batch);
 
-    // Past the edge a warp repeats the last row or column, and no such sum is stored.
+    // `lines` are the warp's columns of B, or rows of A. Past the edge it repeats the last, whose sum is not stored.
     const bool is_row = a.rows == 1;
     const u32 first = DOTS * thread.warp;
     const Element* lines[DOTS];

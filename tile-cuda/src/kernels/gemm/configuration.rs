@@ -42,9 +42,9 @@ impl Configuration {
             let resident = loaded.resident_clusters(blocks)?;
             if resident > 0 {
                 let (candidate, entry, multiprocessors) = (*candidate, loaded.clone(), device.multiprocessors());
-                // A cluster stays within one GPC, so large ones leave some multiprocessors out.
-                let on_each = (resident * blocks).div_ceil(multiprocessors);
-                let side_by_side = (resident / on_each).max(1);
+                // A cluster stays within one GPC, so fewer fit than the count of multiprocessors suggests.
+                let blocks_per_multiprocessor = (resident * blocks).div_ceil(multiprocessors);
+                let side_by_side = (resident / blocks_per_multiprocessor).max(1);
                 configurations.push(Self { candidate, entry, splits, resident, side_by_side, multiprocessors, tier });
             } else if splits == 1 {
                 let message = format!("{name}: this device has no room for a cluster of {blocks} blocks of {entry}");

@@ -239,7 +239,7 @@ impl Configuration {
         let paying: &[usize] = match self.mma.accumulator_registers() {
             _ if !self.mma.is_wgmma() || self.rows != Rows::Dense => &[],
             ..=64 => &[8, 4, 2],
-            // These would spill while they add.
+            // With gated 4-bit weights, adding up so many partial sums spills.
             _ if self.scheme.is_gated && self.scheme.has_weights => &[],
             ..=96 if self.scheme.element.bits() == 16 => &[2],
             _ => &[],

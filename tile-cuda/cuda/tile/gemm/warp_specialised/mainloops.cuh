@@ -33,7 +33,7 @@ struct Consumer {
     using Stage = typename Pipeline::FullStage;
     static constexpr int PRODUCTS = KBlock::PRODUCTS;
     static constexpr bool HAS_LOOP_FOR_EACH_WIDTH = true;
-    // At a stage's barrier, for each warp of a block.
+    // How many arrivals a stage's "empty" barrier expects for each consumer warp of a block.
     static constexpr u32 ARRIVALS = Scheduler::GROUP_BLOCKS;
 
     KBlock k_block;
@@ -72,8 +72,8 @@ struct WgmmaMainloop : Base {
         pin_registers(this->accumulators);
     }
 
-    // Within a tile, where at least one more k-block follows. Zeroing the accumulators would take twice as many
-    // instructions as promoting them, so the next `wgmma` overwrites them.
+    // Starts a new sum within a tile, so at least one more k-block must follow. Zeroing the accumulators would take
+    // twice as many instructions as promoting them, so the next `wgmma` overwrites them.
     TILE_DEVICE void restart() { overwrites = true; }
 
     template <int WIDTH>
