@@ -10,6 +10,9 @@ namespace tile::detail {
 // `batch` is its group. An offset is clamped to lie between the one before it and the last row, so groups never
 // overlap.
 //
+// A *short* group has one row of tiles, so its weights are read once and memory limits it. The tensor cores limit a
+// *tall* one. Each kind has its own sequence of tiles, and a block takes its share of both in turns, to keep both busy.
+//
 // Whole warps call it. Each lane counts the tiles of a run of groups, and a lookup then walks only one lane's run.
 //
 // It reads of `Plan`, beside what its base does: the `HEIGHT` of a multicast group's tile in grouped rows,
@@ -31,23 +34,34 @@ public:
         return GroupedScheduler(parameters.grid, parameters.groups);
     }
 
-    TILE_DEVICE bool has_work() const { return this->index() < count_; }
+    TILE_DEVICE bool has_work() const { return short_.next < short_.count || tall_.next < tall_.count; }
+    TILE_DEVICE bool is_first() const { return short_.next == first_short() && tall_.next == first_tall(); }
+
+    TILE_DEVICE void advance() {
+        const bool is_short = takes_short();
+        short_.next += is_short ? Dense::clusters() : 0;
+        tall_.next += is_short ? 0 : Dense::clusters();
+    }
 
     TILE_DEVICE TileIndex tile() const {
-        const u32 columns = this->grid_.columns, tile_row = this->index() / columns;
-        const u32 owner = __popc(__ballot_sync(~0u, rows_before_ <= tile_row)) - 1;
-        u32 group = owner * run(), before = __shfl_sync(~0u, rows_before_, owner);
+        const bool is_short = takes_short();
+        const u32 index = is_short ? short_.next : tall_.next;
+        const u32 rows_before = is_short ? short_.rows_before : tall_.rows_before;
+        const u32 columns = this->grid_.columns, tile_row = index / columns;
+        const u32 owner = __popc(__ballot_sync(~0u, rows_before <= tile_row)) - 1;
+        u32 group = owner * run(), before = __shfl_sync(~0u, rows_before, owner);
         u32 begin = __shfl_sync(~0u, begin_, owner), end = end_of(group, begin);
         TILE_NO_UNROLL
-        while (before + tile_rows(begin, end) <= tile_row) {
-            before += tile_rows(begin, end);
+        while (before + rows_of_kind(is_short, begin, end) <= tile_row) {
+            before += rows_of_kind(is_short, begin, end);
             begin = end;
             end = end_of(++group, begin);
         }
-        const Coordinate at = this->in_bands(this->index() - before * columns, tile_rows(begin, end));
+        const Coordinate at = this->in_bands(index - before * columns, tile_rows(begin, end));
         TileIndex tile = Dense::own_tile(group, Plan::IS_TRANSPOSED ? Coordinate{at.column, at.row} : at);
         (Plan::IS_TRANSPOSED ? tile.origin.column : tile.origin.row) = begin;
         (Plan::IS_TRANSPOSED ? tile.end.columns : tile.end.rows) = end;
+        tile.reads_weights_once = is_short;
         if (!Plan::IS_TRANSPOSED) return Dense::narrowed(tile, 0, this->grid_.width, this->grid_.output_columns);
         // A group's tiles share its rows evenly.
         const u32 step = tile_rows(begin, end) * Plan::CLUSTER_N * Plan::WIDTH_STEP;
@@ -55,15 +69,24 @@ public:
     }
 
 private:
+    // The tiles of one kind of group.
+    struct Sequence {
+        // The number of this block's next one.
+        u32 next;
+        u32 count = 0;
+        // The rows of them before the lane's run.
+        u32 rows_before = 0;
+    };
+
     const Groups& groups_;
-    // Where the lane's run starts, and the rows of tiles before it.
+    // Where the lane's run starts.
     u32 begin_;
-    u32 rows_before_;
-    u32 count_;
+    Sequence short_{first_short()};
+    Sequence tall_{first_tall()};
 
     TILE_DEVICE GroupedScheduler(const TileGrid& grid, const Groups& groups) : Dense(grid), groups_(groups) {
         const u32 first = min(threadIdx.x % 32 * run(), groups.count), last = min(first + run(), groups.count);
-        u32 highest = clamped(0), tiles = 0;
+        u32 highest = clamped(0), short_rows = 0, tall_rows = 0;
         // A run has a few groups. Unrolled, these loops would be a quarter of the kernel, all before its first load.
         TILE_NO_UNROLL
         for (u32 group = first; group < last; ++group) highest = end_of(group, highest);
@@ -71,11 +94,26 @@ private:
         TILE_NO_UNROLL
         for (u32 group = first, begin = begin_; group < last; ++group) {
             const u32 end = end_of(group, begin);
-            tiles += tile_rows(begin, end);
+            short_rows += rows_of_kind(true, begin, end);
+            tall_rows += rows_of_kind(false, begin, end);
             begin = end;
         }
-        rows_before_ = before_lane(tiles, 0, [](u32 left, u32 right) { return left + right; });
-        count_ = __shfl_sync(~0u, rows_before_ + tiles, 31) * grid.columns;
+        add_up(short_, short_rows);
+        add_up(tall_, tall_rows);
+    }
+
+    TILE_DEVICE void add_up(Sequence& sequence, u32 own_rows) const {
+        sequence.rows_before = before_lane(own_rows, 0, [](u32 left, u32 right) { return left + right; });
+        sequence.count = __shfl_sync(~0u, sequence.rows_before + own_rows, 31) * this->grid_.columns;
+    }
+
+    // The two kinds are dealt from opposite ends. So blocks are out of step, and have equally many tiles to within one.
+    static TILE_DEVICE u32 first_short() { return Dense::cluster(); }
+    static TILE_DEVICE u32 first_tall() { return Dense::clusters() - 1 - Dense::cluster(); }
+
+    // Whether the block is less far through the short groups than through the tall ones.
+    TILE_DEVICE bool takes_short() const {
+        return u64{short_.next} * tall_.count < u64{tall_.next + 1} * short_.count;
     }
 
     TILE_DEVICE u32 run() const { return (groups_.count + 31) / 32; }
@@ -87,6 +125,10 @@ private:
     TILE_DEVICE u32 end_of(u32 group, u32 begin) const { return max(clamped(group + 1), begin); }
 
     static TILE_DEVICE u32 tile_rows(u32 begin, u32 end) { return (end - begin + Plan::HEIGHT - 1) / Plan::HEIGHT; }
+
+    static TILE_DEVICE u32 rows_of_kind(bool is_short, u32 begin, u32 end) {
+        return (end - begin <= Plan::HEIGHT) == is_short ? tile_rows(begin, end) : 0;
+    }
 
     // An exclusive scan: the values of all lower lanes joined, and `start` in lane 0.
     template <class Join>

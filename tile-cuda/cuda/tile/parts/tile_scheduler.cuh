@@ -28,6 +28,8 @@ struct TileIndex {
     // The columns to multiply, if it is narrowed. The last tile has as many as the others. If it were quicker, it would
     // run ahead of those that share its rows, and they would no longer find them in L2.
     u32 width = 0;
+    // Whether it is known to be the only tile that reads its columns of a group's weights.
+    bool reads_weights_once = false;
 
     // Its first row, or with `IS_ROW` false its first column, where a tile has `side` of them.
     template <bool IS_ROW, class Integer>
@@ -73,11 +75,9 @@ public:
     static TILE_DEVICE TileScheduler of(const Parameters& parameters) { return TileScheduler(parameters.grid); }
 
     TILE_DEVICE bool has_work() const { return index_ < grid_.count; }
-    TILE_DEVICE bool is_first() const { return index_ == first_index(); }
+    TILE_DEVICE bool is_first() const { return index_ == cluster(); }
     TILE_DEVICE void advance() { index_ = Plan::IS_PERSISTENT ? index_ + gridDim.y : grid_.count; }
 
-    // The number of the multicast group's tile, among those of all batches.
-    TILE_DEVICE u32 index() const { return index_; }
     TILE_DEVICE u32 first_k_block() const { return first_k_block_; }
     TILE_DEVICE u32 k_blocks() const { return k_blocks_; }
 
@@ -89,6 +89,10 @@ public:
 
 protected:
     const TileGrid& grid_;
+
+    // The number of this block's cluster, and how many the launch deals tiles to.
+    static TILE_DEVICE u32 cluster() { return Plan::IS_PERSISTENT ? blockIdx.y : blockIdx.x; }
+    static TILE_DEVICE u32 clusters() { return Plan::IS_PERSISTENT ? gridDim.y : gridDim.x; }
 
     // Tiles go down a band of rows before they go across, so that those in flight share their inputs in L2.
     TILE_DEVICE Coordinate in_bands(u32 index, u32 rows) const {
@@ -118,9 +122,8 @@ private:
     u32 first_k_block_ = (slice() + split()) * grid_.k_blocks_per_split;
     u32 k_blocks_ = Plan::SPLITS_K || Plan::SLICES_K ? min(grid_.k_blocks_per_split, grid_.k_blocks - first_k_block_)
                                                      : grid_.k_blocks;
-    u32 index_ = first_index();
-
-    static TILE_DEVICE u32 first_index() { return Plan::IS_PERSISTENT ? blockIdx.y : blockIdx.x; }
+    // The number of the multicast group's tile, among those of all batches.
+    u32 index_ = cluster();
 };
 
 }  // namespace tile::detail

@@ -75,14 +75,11 @@ fn multistage(problem: &Problem, grid: TileGrid, partial_sums: PartialSumParamet
     }
 }
 
-/// Groups are taken to be about even.
-fn reads_weights_once(problem: &Problem, candidate: &GemmCandidate, grid: TileGrid) -> bool {
-    let (sizes, side) = (problem.sizes(), problem.rows_side());
-    let is_shared = sizes[3] > 1 && problem.operands[1 - side].0.batch_stride == 0;
-    match problem.groups {
-        Some(_) => 2 * sizes[side] <= sizes[3] * candidate.tile[side],
-        None => [grid.rows, grid.columns][side] == 1 && !is_shared,
-    }
+/// Of a group's weights, only the device can tell.
+fn reads_weights_once(problem: &Problem, grid: TileGrid) -> bool {
+    let side = problem.rows_side();
+    let is_shared = problem.sizes()[3] > 1 && problem.operands[1 - side].0.batch_stride == 0;
+    problem.groups.is_none() && [grid.rows, grid.columns][side] == 1 && !is_shared
 }
 
 /// `boxes` are those of A, B and any scales of packed weights.
@@ -147,7 +144,7 @@ fn warp_specialised(
         a_batched,
         b_batched,
         weights_bytes,
-        reads_weights_once: u32::from(reads_weights_once(problem, candidate, grid)),
+        reads_weights_once: u32::from(reads_weights_once(problem, grid)),
         epilogue: epilogue(problem),
         grid,
         groups: groups(problem),

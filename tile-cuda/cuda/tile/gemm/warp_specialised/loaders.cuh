@@ -90,7 +90,7 @@ struct TmaLoader {
         const Multicast multicast = Plan::IS_A ? Multicast{cta.column, Scheduler::ranks_in_row()}
                                                : Multicast{cta.row, Scheduler::ranks_in_column()};
         const u32 batch = tile.batch * (Plan::IS_A ? parameters.a_batched : parameters.b_batched);
-        const bool is_read_once = Plan::IS_WEIGHTS && parameters.reads_weights_once;
+        const bool is_read_once = Plan::IS_WEIGHTS && (parameters.reads_weights_once || tile.reads_weights_once);
         return {{map_of(parameters), batch, first, multicast, is_read_once}, edge, inside};
     }
 
@@ -123,7 +123,7 @@ struct TmaWeightsLoader {
     template <class Scheduler, class Parameters>
     static TILE_DEVICE TmaWeightsLoader of(const Parameters& parameters, const TileIndex& tile) {
         const u32 first = tile.row * Mma::M, batch = tile.batch * parameters.a_batched;
-        const bool is_read_once = parameters.reads_weights_once;
+        const bool is_read_once = parameters.reads_weights_once || tile.reads_weights_once;
         return {{parameters.a, batch, first * Plan::WORDS_PER_COLUMN, {}, is_read_once},
                 {parameters.scales, batch, first, {}, is_read_once},
                 parameters.group_shift,
