@@ -278,6 +278,7 @@ struct MmaSyncMainloop : Base {
     }
 };
 
+// At least one. A test for none in the loop of each width would take the compiler a tenth longer.
 template <class Mainloop>
 struct KBlocks {
     Mainloop& mainloop;
@@ -286,7 +287,8 @@ struct KBlocks {
     template <int WIDTH>
     TILE_DEVICE void run() {
         TILE_NO_UNROLL
-        for (; count > 0; --count) mainloop.template multiply<WIDTH>();
+        do mainloop.template multiply<WIDTH>();
+        while (--count > 0);
     }
 };
 
@@ -294,7 +296,7 @@ struct KBlocks {
 template <class Widths, class Mainloop>
 TILE_DEVICE void multiply_k_blocks(Mainloop& mainloop, u32 count, u32 width) {
     if constexpr (Mainloop::HAS_LOOP_FOR_EACH_WIDTH) {
-        with_width<Widths>(width, KBlocks<Mainloop>{mainloop, count});
+        if (count > 0) with_width<Widths>(width, KBlocks<Mainloop>{mainloop, count});
     } else {
         TILE_NO_UNROLL
         for (; count > 0; --count) mainloop.template multiply<Widths>(width);
