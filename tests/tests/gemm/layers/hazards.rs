@@ -50,6 +50,29 @@ fn a_graph_is_replayed_with_another_routing_and_no_cluster_straddles_two_groups(
     Ok(())
 }
 
+/// The epilogue adds to `d`, so a tile that was taken twice shows as well as one that was missed.
+#[test]
+fn blocks_that_alternate_between_short_and_tall_groups_take_each_tile_once() -> Result<()> {
+    const EXPERTS: usize = 40;
+    const N: usize = 40;
+    let stream = stream();
+    let kernel = Residual::load(stream.device())?;
+    let b = stream.upload(&Vec::from_iter((0..EXPERTS * 8 * N).map(|at| f16::from((1 + at / (8 * N)) as u8))))?;
+    let one_crowded = |expert| if expert == 17 { 1500 } else { expert % 5 };
+    let few_short = |expert| [129, 0, 0, 257, 0, 0, 0, 128][expert % 8];
+    for rows_of in [one_crowded, few_short] {
+        let expected = Vec::from_iter((0..EXPERTS).flat_map(|expert| vec![8.0 * (expert + 1) as f32; rows_of(expert)]));
+        let offsets = Vec::from_iter((0..=EXPERTS).map(|end| (0..end).map(rows_of).sum::<usize>() as i32));
+        let (m, offsets) = (expected.len(), stream.upload(&offsets)?);
+        let (a, weight) = (stream.upload(&vec![f16::ONE; m * 8])?, stream.upload(&vec![1.0; m])?);
+        let (a, b, mut d) = (a.matrix(m, 8)?, b.matrices(EXPERTS, 8, N)?, stream.zeros(m * N)?);
+        let (offsets, weight) = (offsets.as_slice(), weight.as_slice());
+        kernel.launch(&stream, Residual { a, b, d: d.matrix_mut(m, N)?, offsets, weight })?;
+        assert!(stream.download(&d)? == expected.repeat(N), "with {m} rows");
+    }
+    Ok(())
+}
+
 #[test]
 fn any_offsets_and_indices_touch_only_the_arguments() -> Result<()> {
     let (stream, mut random) = (stream(), fastrand::Rng::with_seed(5));
