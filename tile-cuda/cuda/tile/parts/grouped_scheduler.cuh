@@ -35,12 +35,13 @@ public:
     }
 
     TILE_DEVICE bool has_work() const { return short_.next < short_.count || tall_.next < tall_.count; }
-    TILE_DEVICE bool is_first() const { return short_.next == first_short() && tall_.next == first_tall(); }
+    TILE_DEVICE bool is_first() const { return is_first_; }
 
     TILE_DEVICE void advance() {
         const bool is_short = takes_short();
-        short_.next += is_short ? Dense::clusters() : 0;
+        short_.next += !is_short ? 0 : short_.next < first_round() ? first_round() : Dense::clusters();
         tall_.next += is_short ? 0 : Dense::clusters();
+        is_first_ = false;
     }
 
     TILE_DEVICE TileIndex tile() const {
@@ -73,16 +74,17 @@ private:
     struct Sequence {
         // The number of this block's next one.
         u32 next;
-        u32 count = 0;
+        u32 count;
         // The rows of them before the lane's run.
-        u32 rows_before = 0;
+        u32 rows_before;
     };
 
     const Groups& groups_;
     // Where the lane's run starts.
     u32 begin_;
-    Sequence short_{first_short()};
-    Sequence tall_{first_tall()};
+    Sequence short_;
+    Sequence tall_;
+    bool is_first_ = true;
 
     TILE_DEVICE GroupedScheduler(const TileGrid& grid, const Groups& groups) : Dense(grid), groups_(groups) {
         const u32 first = min(threadIdx.x % 32 * run(), groups.count), last = min(first + run(), groups.count);
@@ -100,6 +102,9 @@ private:
         }
         add_up(short_, short_rows);
         add_up(tall_, tall_rows);
+        // The two kinds are dealt from opposite ends, so that the clusters are out of step.
+        short_.next = Dense::cluster() + (Dense::cluster() < first_round() ? 0 : first_round());
+        tall_.next = Dense::clusters() - 1 - Dense::cluster();
     }
 
     TILE_DEVICE void add_up(Sequence& sequence, u32 own_rows) const {
@@ -107,9 +112,8 @@ private:
         sequence.count = __shfl_sync(~0u, sequence.rows_before + own_rows, 31) * this->grid_.columns;
     }
 
-    // The two kinds are dealt from opposite ends. So blocks are out of step, and have equally many tiles to within one.
-    static TILE_DEVICE u32 first_short() { return Dense::cluster(); }
-    static TILE_DEVICE u32 first_tall() { return Dense::clusters() - 1 - Dense::cluster(); }
+    // The clusters in the first round of short tiles. The others have a tall tile more instead.
+    TILE_DEVICE u32 first_round() const { return Dense::clusters() - tall_.count % Dense::clusters(); }
 
     // Whether the block is less far through the short groups than through the tall ones.
     TILE_DEVICE bool takes_short() const {
