@@ -32,6 +32,8 @@ pub struct EntryPoint {
     pub(super) threads: u32,
     pub(super) parameter_bytes: usize,
     pub(super) dependent_launch: bool,
+    /// As in a [`Launch`].
+    pub(super) spreads_blocks: bool,
 }
 
 /// The blocks of one launch. If there are none, nothing runs.
@@ -53,7 +55,7 @@ impl From<[usize; 3]> for Grid {
 pub(crate) fn load_entry(device: &Device, source: &EntrySource<'_>) -> Result<EntryPoint> {
     let EntrySource { name, text, entry, threads, shared_bytes, parameter_bytes, dependent_launch } = *source;
     let function = Arc::new(device.load(&Source { name, text, entry, shared_bytes })?);
-    Ok(EntryPoint { function, threads: threads as u32, parameter_bytes, dependent_launch })
+    Ok(EntryPoint { function, threads: threads as u32, parameter_bytes, dependent_launch, spreads_blocks: false })
 }
 
 /// The same for CUDA that a user wrote, whose mistakes every device reports at once.
@@ -114,6 +116,7 @@ impl EntryPoint {
             threads: self.threads,
             cluster: grid.cluster as u32,
             dependent_launch: self.dependent_launch,
+            spreads_blocks: self.spreads_blocks,
             parameters,
             operands,
         };

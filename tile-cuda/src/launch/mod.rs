@@ -44,6 +44,9 @@ pub(crate) struct Launch<'a> {
     pub(crate) cluster: u32,
     /// Whether it may start before the stream's previous kernel ends, for which it must then wait itself.
     pub(crate) dependent_launch: bool,
+    /// Whether no multiprocessor should hold more than its share of the blocks. Those that start early go wherever the
+    /// previous kernel first leaves room, so small ones can otherwise crowd onto a few.
+    pub(crate) spreads_blocks: bool,
     /// The bytes of the kernel's one parameter.
     pub(crate) parameters: &'a [u8],
     /// All the memory that the kernel touches.

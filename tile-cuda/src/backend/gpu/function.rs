@@ -50,8 +50,9 @@ impl Function {
         let function = unsafe { result::module::get_function(module, symbol) }
             .or_failed(format_args!("find the kernel {entry} in {name}"))?;
         let set_attribute = driver()?.set_function_attribute;
+        let most = shared_bytes.max(spreading_bytes(device, 1));
         // SAFETY: the function is loaded.
-        unsafe { set_attribute(function, MAX_DYNAMIC_SHARED_BYTES, shared_bytes as i32) }
+        unsafe { set_attribute(function, MAX_DYNAMIC_SHARED_BYTES, most as i32) }
             .or_failed(format_args!("give {name} {shared_bytes} bytes of shared memory"))?;
         if device.architecture().capabilities().clusters {
             // SAFETY: as above.
@@ -125,7 +126,13 @@ impl Function {
             && (!is_captured || driver.cuda >= DEPENDENT_LAUNCH_IN_GRAPHS);
         let attributes = [LaunchAttribute::cluster(launch.cluster), LaunchAttribute::dependent_launch()];
         let wanted = usize::from(launch.cluster <= 1)..1 + usize::from(overlaps);
-        let config = self.config(launch.blocks, launch.threads, stream, &attributes[wanted]);
+        let mut config = self.config(launch.blocks, launch.threads, stream, &attributes[wanted]);
+        // Larger clusters cannot use every multiprocessor, so they need more than an even share of some.
+        if launch.spreads_blocks && launch.cluster <= 2 {
+            let blocks = launch.blocks.iter().fold(1, |blocks: usize, &count| blocks.saturating_mul(count as usize));
+            let share = blocks.div_ceil(self.device.multiprocessors()).max(1);
+            config.shared_bytes = self.shared_bytes.max(spreading_bytes(&self.device, share) as u32);
+        }
         let mut parameters = [launch.parameters.as_ptr().cast_mut().cast::<c_void>()];
         // SAFETY: the driver only reads the parameters, before it returns, and the caller vouches for their value.
         unsafe { (driver.launch_kernel)(&config, self.function, parameters.as_mut_ptr(), null_mut()) }
@@ -148,6 +155,13 @@ impl Function {
             attribute_count: attributes.len() as u32,
         }
     }
+}
+
+/// The shared memory that a block must ask for, so that a multiprocessor has no room for more than that many. The
+/// driver adds a kilobyte to each.
+fn spreading_bytes(device: &Device, blocks: usize) -> usize {
+    let capabilities = device.architecture().capabilities();
+    if capabilities.dependent_launch { capabilities.shared_bytes / (blocks + 1) } else { 0 }
 }
 
 /// The module of `cubin`, for launches with that much shared memory. It stays until its context ends: an unload must

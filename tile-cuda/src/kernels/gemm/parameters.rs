@@ -38,7 +38,9 @@ pub(super) unsafe fn launch(
         |entry: &EntryPoint, grid, parameters: &[u8]| unsafe { entry.launch(stream, grid, parameters, memory) };
     if let Loads::Boxes(boxes) = candidate.loads {
         let parameters = warp_specialised(device, own, (candidate, boxes), tiles, sums)?;
-        launch(&configuration.entry, grid, parameters.encode().as_bytes())?;
+        // Only the tiles for packed weights are planned to fit a multiprocessor several times.
+        let spreads_blocks = problem.weights.is_some();
+        launch(&EntryPoint { spreads_blocks, ..configuration.entry.clone() }, grid, parameters.encode().as_bytes())?;
     } else {
         launch(&configuration.entry, grid, multistage(own, tiles, sums).encode().as_bytes())?;
     }
