@@ -18,18 +18,24 @@ pub struct WarpChunks {
 }
 
 impl WarpChunks {
-    const WIDEST: usize = 64;
+    /// The most columns of a chunk through which matrices of any element are staged.
+    pub const WIDEST: usize = 64;
 
     /// The proven chunks of 16 rows, or else 8, which is how accumulators come.
     pub fn new(layout: &RegisterLayout, element: ElementType) -> Result<Self, Violation> {
-        Self::of_rows(layout, element, 16).or_else(|_| Self::of_rows(layout, element, 8))
+        let of_rows = |rows| Self::within(layout, element, [rows, Self::WIDEST]);
+        of_rows(16).or_else(|_| of_rows(8))
     }
 
-    /// The proven chunks of that many rows. A row is a cache line of `element`s, where the warp is wide enough.
-    pub fn of_rows(layout: &RegisterLayout, element: ElementType, rows: usize) -> Result<Self, Violation> {
+    /// The proven chunks of that many rows. A row is a cache line of `element`s, if the warp and `widest` allow it.
+    pub fn within(
+        layout: &RegisterLayout,
+        element: ElementType,
+        [rows, widest]: [usize; 2],
+    ) -> Result<Self, Violation> {
         let [lanes, warps] = layout.threads.split(WARP)?;
         let width = Layout::nest(&[lanes.axes[1], layout.values.axes[1]])?.right_inverse().size();
-        let shape = [rows, SharedTilePlan::panel_dividing(width, element).min(Self::WIDEST)];
+        let shape = [rows, SharedTilePlan::panel_dividing(width, element).min(widest)];
         let [values, chunks] = layout.values.split(shape[0] * shape[1] / WARP)?;
         let chunks = Self { chunk: RegisterLayout { shape, threads: lanes, values }, chunks, warps };
         chunks.check(layout.shape).map(|()| chunks)

@@ -61,7 +61,10 @@ impl EpiloguePlan {
         // An operator's rows in a warp, unless they hold both parts of half as many.
         let rows = operator.shape()[0] * WARP / operator.threads();
         let rows = if config.expansion()[0] > 1 { rows.min(config.stack(0)) } else { rows };
-        let mut chunks = WarpChunks::of_rows(&accumulators.owned()?, output, rows)?;
+        // A row of bytes can fill a cache line, unless an input matrix would then need too large a staging tile.
+        let fills_lines = output.bits() == 8 && order == Order::ROW_MAJOR && !request.has_input_matrices();
+        let widest = WarpChunks::WIDEST << usize::from(fills_lines && config.mma.is_wgmma());
+        let mut chunks = WarpChunks::within(&accumulators.owned()?, output, [rows, widest])?;
         let fragments = FragmentPlan::row_major(config.sum(), chunks.chunk.shape, [rows, 8])?;
         chunks.chunk = chunks.chunk.reordered(&Layout::nest(&[fragments.positions, fragments.steps])?)?;
 

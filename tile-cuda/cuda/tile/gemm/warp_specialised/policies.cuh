@@ -110,6 +110,8 @@ template <class Epilogue, u32 MULTIPLIED, bool DEFERS>
 class Stores {
     using Chunk = typename Epilogue::Chunk;
     static constexpr u32 CHUNKS = Epilogue::CHUNKS;
+    // Bytes are too few for a burst to matter, and a loop this short cannot hide each chunk's own address arithmetic.
+    static constexpr u32 MOST_FOR_ONE_BURST = BITS<typename Chunk::Element> == 8 && !Epilogue::HAS_MATRICES ? 4 : 0;
 
 public:
     using Tile = OutputTile<Epilogue, MULTIPLIED>;
@@ -130,6 +132,11 @@ public:
 
     TILE_DEVICE void run([[maybe_unused]] const Tile& tile, [[maybe_unused]] Thread thread,
                          [[maybe_unused]] Epilogue& epilogue) {
+        if (MOST_FOR_ONE_BURST > 0 && count_ <= MOST_FOR_ONE_BURST) {
+            flush(thread);
+            chunk_ = CHUNKS;
+            return;
+        }
         TILE_UNROLL
         for (u32 chunk = 0; chunk < CHUNKS; ++chunk) {
             if (chunk != chunk_) continue;
