@@ -191,10 +191,11 @@ pub mod __private {
     pub use crate::kernels::copy::{CopyKernel, LoadedCopy, load_copy};
     pub use crate::kernels::custom::{CustomSpec, View, load_custom};
     pub use crate::kernels::explanation::{Explained, KernelTable};
-    pub use crate::kernels::gemm::{Family, GemmOperand, H100, Model, PackKernel, Preparation, Workload};
+    pub use crate::kernels::gemm::{Correction, Family, Formula, H100, Model, Workload};
     pub use crate::kernels::gemm::{
         GemmCandidate, GemmInput, GemmSpec, LoadedGemm, Loads, candidate_source, each_candidate,
     };
+    pub use crate::kernels::gemm::{GemmOperand, PackKernel, Preparation};
     pub use crate::kernels::gemm::{OzakiSpec, each_contender, each_narrowing, each_slicing, through_residues};
     pub use crate::kernels::kernel::{Declared, Seal};
     pub use crate::kernels::raw::{RawKernel, RawLaunch};

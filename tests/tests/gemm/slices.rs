@@ -60,8 +60,8 @@ fn the_epilogue_sees_the_whole_sum_once_whatever_scratch_there_is() -> Result<()
 #[test]
 fn only_a_small_output_with_a_long_k_is_sliced() -> Result<()> {
     let count = |shape| launches_of::<Product>(shape).map(|all| all.len());
-    assert_eq!(count([16, 16, 1 << 20])?, 2);
-    for shape in [[64, 64, 4096], [256, 256, 16384], [1, 4096, 4096], [512; 3], [4096; 3]] {
+    assert_eq!([count([16, 16, 1 << 20])?, count([256, 256, 16384])?], [2, 2]);
+    for shape in [[64, 64, 4096], [1, 4096, 4096], [512; 3], [4096; 3]] {
         assert_eq!(count(shape)?, 1, "{shape:?}");
     }
     Ok(())

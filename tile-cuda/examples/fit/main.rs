@@ -6,7 +6,8 @@
 //! ```
 //!
 //! The first times every likely choice for each type of product, on a sample of shapes. The second prints the constants
-//! for `src/kernels/gemm/model.rs`. Judge them on another seed, with `bench --sample`.
+//! for `src/kernels/gemm/model/h100.rs`, after some minutes. Several runs' times can be joined, and a line that is
+//! repeated weighs more. Judge the constants on another seed, with `bench --sample`.
 
 mod measure;
 #[path = "../bench/models.rs"]

@@ -3,17 +3,23 @@
 use std::io::stdin;
 
 use anyhow::{Context, Result};
-use bytemuck::{bytes_of_mut, cast_slice, cast_slice_mut, try_pod_read_unaligned};
+use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut, try_pod_read_unaligned};
 use rayon::prelude::*;
 use serde_json::Deserializer;
-use tile_cuda::__private::{H100, Model, Workload};
+use tile_cuda::__private::{Correction, Formula, H100, Model, Workload};
 
 use crate::summary::Summary;
 
 /// One product's choices, each with its nanoseconds.
 type Times = Vec<(Workload, f64)>;
 
-const SWEEPS: usize = 12;
+const STEPS: i32 = 400;
+const RATE: f64 = 0.03;
+/// What the loss gains by the square of each of the correction's weights, which keeps it from learning noise.
+const DECAY: f64 = 0.05;
+/// The model's parameters are the logarithms of so many constants of the formula, and then the correction's weights.
+const CONSTANTS: usize = size_of::<Formula>() / 8;
+const PARAMETERS: usize = CONSTANTS + size_of::<Correction>() / 8;
 
 pub(crate) fn run() -> Result<()> {
     let read = |line: serde_json::Result<Vec<(Vec<usize>, f64)>>| -> Option<Times> {
@@ -25,25 +31,22 @@ pub(crate) fn run() -> Result<()> {
     let products =
         products.filter(|all| !all.is_empty()).context("standard input is not the output of `fit measure`")?;
 
-    // A search along one constant at a time, by ever smaller factors.
-    let total =
-        |model: &Model| products.par_iter().map(|times| loss(model, times)).collect::<Vec<_>>().iter().sum::<f64>();
-    let (mut model, mut least) = (H100, total(&H100));
-    for factor in (0..6).map(|halvings| 2_f64.powf(0.5_f64.powi(halvings))) {
-        eprintln!("in steps of {factor:.3}, from a loss of {least:.1}");
-        for (_, constant) in (0..SWEEPS).flat_map(|sweep| (0..size_of::<Model>() / 8).map(move |at| (sweep, at))) {
-            for factor in [factor, factor.recip()] {
-                let mut trial = model;
-                cast_slice_mut::<u8, f64>(bytes_of_mut(&mut trial))[constant] *= factor;
-                let found = total(&trial);
-                // A constant that hardly matters stays as it is.
-                (model, least) = if found < least * (1.0 - 1e-5) { (trial, found) } else { (model, least) };
-            }
-        }
+    // Adam, from the present constants, at a rate that rises briefly and then falls to 0.
+    let (mut model, mut moments) = (H100, vec![(0.0, 0.0); PARAMETERS]);
+    for step in 1..=STEPS {
+        let rate = RATE * (1.0 - f64::from(step) / f64::from(STEPS)) * (f64::from(step) / 20.0).min(1.0);
+        let changes = gradient(&model, &products).into_iter().zip(&mut moments).map(|(slope, (mean, square))| {
+            (*mean, *square) = (0.9 * *mean + 0.1 * slope, 0.99 * *square + 0.01 * slope * slope);
+            -rate * *mean / ((*square / (1.0 - 0.99_f64.powi(step))).sqrt() + 1e-2)
+        });
+        let changes: Vec<_> = changes.collect();
+        numbers_mut(&mut model.formula).iter_mut().zip(&changes).for_each(|(it, change)| *it *= change.exp());
+        numbers_mut(&mut model.correction).iter_mut().zip(&changes[CONSTANTS..]).for_each(|(it, change)| *it += change);
     }
-    for constant in cast_slice_mut::<u8, f64>(bytes_of_mut(&mut model)) {
+    for constant in numbers_mut(&mut model.formula) {
         *constant = format!("{constant:.2e}").parse()?;
     }
+    numbers_mut(&mut model.correction).iter_mut().for_each(|weight| *weight = (*weight * 1e3).round() / 1e3);
     println!("{model:?}");
     for (name, model) in [("present", H100), ("new", model)] {
         let speeds: Vec<_> = products.iter().map(|times| (String::new(), speed(&model, times))).collect();
@@ -65,27 +68,79 @@ fn speed(model: &Model, times: &Times) -> f64 {
     taken.map_or(1.0, |&(_, time)| best(times) / time)
 }
 
-/// Only the order of a product's quicker choices matters. So slow ones weigh little, most of an error that all share is
+fn numbers<T: Pod>(constants: &T) -> &[f64] {
+    cast_slice(bytes_of(constants))
+}
+
+fn numbers_mut<T: Pod>(constants: &mut T) -> &mut [f64] {
+    cast_slice_mut(bytes_of_mut(constants))
+}
+
+/// Of the whole loss, by each parameter. The formula's part is by finite differences.
+fn gradient(model: &Model, products: &[Times]) -> Vec<f64> {
+    const NUDGE: f64 = 1e-5;
+    let nudge = |at: usize| {
+        let mut formula = model.formula;
+        numbers_mut(&mut formula)[at] *= 1.0 + NUDGE;
+        formula
+    };
+    let nudged: Vec<_> = (0..CONSTANTS).map(nudge).collect();
+    let of_product = |times: &Times| {
+        let mut sums = vec![0.0; PARAMETERS];
+        for ((work, _), slope) in times.iter().zip(slopes(model, times)).filter(|(_, slope)| slope.abs() > 1e-3) {
+            let (factor, whole) = (model.correction(work), model.nanoseconds(work));
+            for (sum, formula) in sums.iter_mut().zip(&nudged) {
+                *sum += slope * ((formula.product(work) * factor + formula.copying(work.copies)) / whole - 1.0) / NUDGE;
+            }
+            let (share, by_weight) = (model.formula.product(work) * factor / whole, model.correction.gradient(work));
+            sums[CONSTANTS..].iter_mut().zip(numbers(&by_weight)).for_each(|(sum, by)| *sum += slope * share * by);
+        }
+        sums
+    };
+    let decay = numbers(&model.correction).iter().map(|weight| 2.0 * DECAY * weight);
+    let mut total: Vec<_> = [0.0; CONSTANTS].into_iter().chain(decay).collect();
+    // They add in one order, so a fit can be repeated.
+    for sums in products.par_iter().map(of_product).collect::<Vec<_>>() {
+        total.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+    }
+    total
+}
+
+/// The derivative of a product's loss by the logarithm of each choice's expected time.
+///
+/// Only the order of the quicker choices matters. So slow ones weigh little, most of an error that all share is
 /// forgiven, and an outlier counts by its size rather than by its square. What the likely choice would lose counts too,
 /// and more so the larger it is.
-fn loss(model: &Model, times: &Times) -> f64 {
+fn slopes(model: &Model, times: &Times) -> Vec<f64> {
     const USUAL_ERROR: f64 = 0.04;
+    const FORGIVEN: f64 = 0.8;
     const SHARPNESS: i32 = 40;
     const LARGE_LOSS: f64 = 0.05;
     let (best, expected) = (best(times), Vec::from_iter(times.iter().map(|(work, _)| model.nanoseconds(work))));
     let least = expected.iter().copied().fold(f64::INFINITY, f64::min);
-    let pairs = || expected.iter().zip(times).map(|(&expected, &(_, time))| (expected, time));
-    let errors: Vec<_> = pairs().map(|(expected, time)| ((best / time).powi(3), (expected / time).ln())).collect();
-    let shared = 0.8 * mean(errors.iter().copied());
-    let error =
-        mean(errors.iter().map(|&(weight, error)| (weight, ((error - shared).powi(2) + USUAL_ERROR.powi(2)).sqrt())));
-    let lost = |time: f64| (1.0 - best / time) * (1.0 + (1.0 - best / time) / LARGE_LOSS);
-    error + mean(pairs().map(|(expected, time)| ((least / expected).powi(SHARPNESS), lost(time))))
+    let each =
+        |of: &dyn Fn(f64, f64) -> f64| Vec::from_iter(expected.iter().zip(times).map(|(&it, time)| of(it, time.1)));
+
+    let weights = shares(each(&|_, time| (best / time).powi(3)));
+    let shared = FORGIVEN * dot(&weights, &each(&|expected, time| (expected / time).ln()));
+    let errors = each(&|expected, time| (expected / time).ln() - shared);
+    let pulls = Vec::from_iter(errors.iter().map(|error| error / error.hypot(USUAL_ERROR)));
+
+    let chances = shares(each(&|expected, _| (least / expected).powi(SHARPNESS)));
+    let losses = each(&|_, time| (1.0 - best / time) * (1.0 + (1.0 - best / time) / LARGE_LOSS));
+    let (mean_pull, mean_loss) = (dot(&weights, &pulls), dot(&chances, &losses));
+    let slope = |at: usize| {
+        weights[at] * (pulls[at] - FORGIVEN * mean_pull) - f64::from(SHARPNESS) * chances[at] * (losses[at] - mean_loss)
+    };
+    (0..times.len()).map(slope).collect()
 }
 
-/// Of values, each after its weight.
-fn mean(weighted: impl Iterator<Item = (f64, f64)>) -> f64 {
-    let (weights, sum) =
-        weighted.fold((0.0, 0.0), |(weights, sum), (weight, value)| (weights + weight, sum + weight * value));
-    sum / weights
+/// Each as a share of their sum.
+fn shares(values: Vec<f64>) -> Vec<f64> {
+    let sum: f64 = values.iter().sum();
+    values.into_iter().map(|value| value / sum).collect()
+}
+
+fn dot(left: &[f64], right: &[f64]) -> f64 {
+    left.iter().zip(right).map(|(left, right)| left * right).sum()
 }

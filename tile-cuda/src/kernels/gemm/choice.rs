@@ -120,7 +120,7 @@ impl Selector {
 
     /// A quicker choice than `whole`, which it made, if K is worth slicing.
     pub(super) fn choose_slices<'a>(&'a self, problem: &Problem, whole: Choice<'a>) -> Option<Choice<'a>> {
-        let is_long = || self.nanoseconds(problem, whole) > H100.least_with_slices();
+        let is_long = || self.nanoseconds(problem, whole) > H100.formula.least_with_slices();
         let quickest = || self.quickest(problem, [whole].into_iter().chain(self.sliced(problem)));
         let modelled = || is_long().then(|| self.remembered(problem, true, quickest))?;
         self.tuned_for(problem).or_else(modelled).filter(|choice| choice.slices.is_some())

@@ -23,7 +23,7 @@ use self::configuration::Configuration;
 pub use self::forced::{each_candidate, each_contender, each_narrowing, each_slicing};
 pub use self::inputs::GemmInput;
 use self::inputs::MemoryList;
-pub use self::model::{Family, H100, Model, Workload};
+pub use self::model::{Correction, Family, Formula, H100, Model, Workload};
 pub use self::operand::GemmOperand;
 use self::operand::NAMES;
 use self::ozaki::Ozaki;

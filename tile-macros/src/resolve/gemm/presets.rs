@@ -88,7 +88,10 @@ pub(super) fn of(
         (Instruction::Wgmma, ..) if may_transpose && scheme.is_gated => GATED_WGMMA,
         (Instruction::Wgmma, ..) if may_transpose && scheme.summation == Summation::BlockScaled => SCALED_WGMMA,
         (Instruction::Wgmma, ..) if scheme.element.bits() == 16 && may_transpose => WGMMA_16_BITS,
-        (Instruction::Wgmma, ..) if has_plain_bytes && may_transpose => WGMMA_BYTES,
+        (Instruction::Wgmma, ..) if has_plain_bytes && may_transpose => match scheme.summation {
+            Summation::InIntervals => PROMOTING_WGMMA_BYTES,
+            _ => WGMMA_BYTES,
+        },
         (Instruction::Wgmma, ..) => WGMMA,
         (_, Format::F64, Products::Real) if may_use_tma => TMA_F64,
         (_, Format::F64, Products::Gaussian) if may_use_tma => TMA_GAUSSIAN,
@@ -110,7 +113,7 @@ const WGMMA: &[Preset] = &[
 ];
 
 /// For 16-bit operands, whose A has any number of rows in a server. Most matter only where they fill the GPU in one
-/// wave. Other tiles that were timed each gained at most 0.5% as a mean, and each one more would lengthen a load.
+/// wave. Other tiles that were timed each gained at most 0.2% as a mean, and each one more would lengthen a load.
 const WGMMA_16_BITS: &[Preset] = &[
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).down_to(200),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).down_to(136),
@@ -118,12 +121,14 @@ const WGMMA_16_BITS: &[Preset] = &[
     Preset::new([64, 128, 64], 9).in_cluster([2, 1]).down_to(72),
     Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
     Preset::new([64, 64, 128], 6).down_to(24),
-    Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(200),
     Preset::new([256, 160, 64], 4).in_cluster([1, 2]).transposed().down_to(128),
+    Preset::new([256, 128, 64], 4).in_cluster([2, 1]).transposed().down_to(72),
     Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(136),
     Preset::new([192, 128, 64], 5).in_cluster([1, 2]).transposed().down_to(72),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(136),
+    Preset::new([128, 192, 64], 5).in_cluster([2, 1]).transposed().down_to(136),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(72),
+    Preset::new([128, 128, 64], 6).in_cluster([4, 1]).transposed().down_to(72),
     Preset::new([64, 16, 256], 5).transposed(),
 ];
 
@@ -132,14 +137,19 @@ const WGMMA_BYTES: &[Preset] = &[
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).down_to(208),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).down_to(144),
     Preset::new([128, 128, 64], 6).down_to(80),
+    Preset::new([128, 128, 64], 6).in_cluster([1, 4]).down_to(80),
+    Preset::new([64, 128, 64], 9).in_cluster([2, 1]).down_to(80),
     Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
     Preset::new([64, 64, 128], 6).down_to(32),
-    Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(208),
     Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(144),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(144),
+    Preset::new([128, 192, 64], 5).in_cluster([2, 1]).transposed().down_to(144),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(80),
     Preset::new([64, 16, 256], 5).transposed(),
 ];
+
+/// Where sums are promoted, the widest takes two `wgmma`s and waits for each, which is slower than one of 192.
+const PROMOTING_WGMMA_BYTES: &[Preset] = WGMMA_BYTES.split_at(1).1;
 
 /// Half of a tile's weights are the gate's. Transposed, each half is a whole `wgmma` of the same warpgroup.
 const GATED_WGMMA: &[Preset] = &[
@@ -163,7 +173,7 @@ const SCALED_WGMMA: &[Preset] = &[
 const GROUPED_WGMMA: &[Preset] = &[
     Preset::new([128, 256, 64], 4).in_cluster([1, 2]),
     Preset::new([128, 128, 64], 6),
-    Preset::new([256, 160, 64], 4).in_cluster([2, 1]).transposed().down_to(104),
+    Preset::new([256, 160, 64], 4).in_cluster([2, 1]).transposed().down_to(64),
     Preset::new([128, 64, 64], 8).transposed(),
     Preset::new([64, 16, 256], 5).transposed(),
 ];
@@ -227,8 +237,8 @@ const SCALED_MMA: &[Preset] = &[Preset::new([128, 64, 64], 3), Preset::new([64, 
 
 /// For f32 that is split in registers, real and complex, in a product that is too small or too thin to repay packing.
 pub(super) const SPLITTING: [&[Preset]; 2] = [
-    &[Preset::new([64, 64, 64], 4), Preset::new([64, 16, 32], 3), SKINNY, TINY],
-    &[Preset::new([64, 32, 64], 3), Preset::new([64, 16, 64], 2), SKINNY, TINY],
+    &[Preset::new([64, 64, 64], 4), Preset::new([32, 64, 64], 3), Preset::new([64, 16, 32], 3), SKINNY, TINY],
+    &[Preset::new([64, 32, 64], 3), Preset::new([16, 64, 64], 3), Preset::new([64, 16, 64], 2), SKINNY, TINY],
 ];
 const TINY: Preset = Preset { warps_k: 4, ..Preset::new([16, 16, 256], 3) };
 

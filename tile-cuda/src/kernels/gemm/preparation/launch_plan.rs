@@ -49,6 +49,6 @@ impl<'a> LaunchPlan<'a> {
             return (0, 0.0);
         }
         let choice = selector.choose_slices(&self.problem, self.choice).unwrap_or(self.choice);
-        (choice.configuration.tier, H100.copying(self.copied()) + selector.nanoseconds(&self.problem, choice))
+        (choice.configuration.tier, H100.formula.copying(self.copied()) + selector.nanoseconds(&self.problem, choice))
     }
 }

@@ -37,7 +37,11 @@ pub(crate) fn entry(item: &str, Candidate { config, .. }: &Candidate) -> String 
     };
     let alignment = if config.aligned { "" } else { "_unaligned" };
     let transposition = if config.is_transposed { "_transposed" } else { "" };
-    format!("{item}_{schedule}_{m}x{n}x{k}_{}stages{alignment}{transposition}", config.stages)
+    let cluster = match config.cluster {
+        [1, 1] => String::new(),
+        [down, across] => format!("_cluster{down}x{across}"),
+    };
+    format!("{item}_{schedule}_{m}x{n}x{k}_{}stages{cluster}{alignment}{transposition}", config.stages)
 }
 
 /// Whether it has an f64 operator that the older GPUs lack. Those get a kernel of the same tile with another.

@@ -1,71 +1,32 @@
-//! How long a product takes. `examples/fit` finds a GPU's constants.
+//! How long a product takes: a formula, and a learned correction. `examples/fit` finds a GPU's constants.
+
+mod correction;
+mod h100;
+mod workload;
 
 use bytemuck::{Pod, Zeroable};
+
+pub use self::correction::Correction;
+pub use self::h100::H100;
+use self::workload::{FAMILIES, Waves, real};
+pub use self::workload::{Family, Workload};
 
 /// The bytes of K in one of the TMA's boxes.
 const BOX_BYTES: f64 = 128.0;
 
-/// Kernels whose main loops cost alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// All the constants of a GPU.
+#[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
-pub enum Family {
-    Wgmma,
-    PromotingWgmma,
-    WeightsWgmma,
-    SplittingWgmma,
-    TmaF64,
-    Multistage,
-    MultistageF64,
-    MultistageSplitting,
-    Unaligned,
-    Gemv,
-}
-
-/// A problem as one kernel sees it. A flag is 0 or 1.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-#[allow(missing_docs)]
-pub struct Workload {
-    pub family: usize,
-    /// M, N, K and the batches.
-    pub sizes: [usize; 4],
-    /// Whether M, and N, is only the mean of groups.
-    pub is_ragged: [usize; 2],
-    pub operand_bits: [usize; 2],
-    pub output_bits: usize,
-    pub tile: [usize; 3],
-    pub min_width: usize,
-    pub multiplied_bytes: usize,
-    pub cluster: [usize; 2],
-    pub splits: usize,
-    pub slices: usize,
-    /// The clusters that run at once, and how many of those have multiprocessors of their own.
-    pub resident: usize,
-    pub side_by_side: usize,
-    pub multiprocessors: usize,
-    /// Whether an operand's rows or columns start within cache lines.
-    pub straddles_lines: usize,
-    pub is_transposed: usize,
-    /// The launches that first copy operands, and the bytes that they write.
-    pub copies: [usize; 2],
-    pub input_bits: usize,
-    pub exposed_bits: usize,
-    pub max_width: usize,
-    pub stages: usize,
-}
-
-impl Workload {
-    /// Whether its `family` is one.
-    pub fn has_family(&self) -> bool {
-        self.family < H100.families.len()
-    }
-}
-
-/// Times are in nanoseconds.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
 pub struct Model {
-    /// What a multicast group adds to a launch.
+    pub formula: Formula,
+    pub correction: Correction,
+}
+
+/// Times are in nanoseconds. Every constant is above 0.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Formula {
+    /// What each further block of a multicast group adds to a launch.
     multicast: f64,
     /// A byte of the GPU's memory, and how much longer it takes if few multiprocessors ask.
     memory: f64,
@@ -98,7 +59,7 @@ pub struct Model {
     copy: f64,
     copy_byte: f64,
     /// The fields of [`Kernels`] for each family.
-    families: [[f64; size_of::<Kernels>() / 8]; 10],
+    families: [[f64; size_of::<Kernels>() / 8]; FAMILIES],
 }
 
 /// What a multiprocessor takes for the kernels of one [`Family`].
@@ -126,44 +87,19 @@ struct Kernels {
     idle: f64,
 }
 
-/// Fitted to the samples with seeds 1 and 4, among other shapes.
-pub const H100: Model = Model {
-    multicast: 52.2,
-    memory: 0.000255,
-    few: 0.53,
-    short_rows: 0.194,
-    ragged: 0.0917,
-    narrowing: 63.0,
-    straddling_store: 0.00771,
-    memory_power: 1.87e-5,
-    l2_power: 7.28e-5,
-    straddling: 0.288,
-    straddling_l2: 1.06,
-    exposed: 0.00166,
-    transposed: 7.09,
-    split: 385.0,
-    busy_split: 440.0,
-    split_sum: 0.14,
-    join: 1550.0,
-    slice: 53.3,
-    slice_byte: 0.000937,
-    copy: 3230.0,
-    copy_byte: 0.000542,
-    families: [
-        [257.0, 946.0, 0.00229, 0.0302, 0.000128, 0.00293, 4.79e-6, 0.000755, 0.00769, 5.53, 17.0, 926.0, 0.5],
-        [83.0, 1310.0, 0.00154, 0.0238, 3.62e-5, 2.5e-5, 0.0148, 0.233, 0.00736, 13.1, 38.2, 781.0, 0.5],
-        [40.8, 2100.0, 6.25e-5, 3.9e-5, 0.000104, 0.00614, 1.08e-6, 0.00121, 0.011, 2.0, 44.4, 1880.0, 1.19],
-        [1.53, 1240.0, 3.43e-6, 0.0768, 4.72e-5, 0.00574, 8.15e-5, 0.00468, 0.0198, 0.00781, 283.0, 2080.0, 0.5],
-        [826.0, 450.0, 2.12e-5, 0.102, 0.000497, 0.00121, 0.00351, 0.333, 0.00934, 0.0681, 115.0, 656.0, 0.5],
-        [316.0, 1150.0, 0.0204, 0.0249, 6.27e-5, 0.0436, 0.0049, 0.000586, 0.0154, 2.93, 313.0, 177.0, 2.93],
-        [1440.0, 640.0, 6.25e-5, 0.00125, 0.00075, 0.00322, 0.00578, 0.00156, 0.00287, 7.63, 180.0, 534.0, 2.36],
-        [440.0, 1110.0, 0.0969, 0.091, 0.000662, 6.24e-5, 6.02e-6, 0.00313, 0.0369, 4.61, 232.0, 1140.0, 1.27],
-        [1500.0, 1010.0, 0.01, 0.16, 0.0002, 0.004, 0.004, 0.25, 0.0338, 0.1, 1600.0, 70.7, 333.0],
-        [551.0, 958.0, 0.005, 0.01, 1e-5, 0.0001, 0.0001, 0.01, 0.005, 0.05, 87.8, 200.0, 20.8],
-    ],
-};
-
 impl Model {
+    /// The launches of one product in a chain, with its operands in memory and not in L2.
+    pub fn nanoseconds(&self, work: &Workload) -> f64 {
+        self.formula.product(work) * self.correction(work) + self.formula.copying(work.copies)
+    }
+
+    /// The factor by which the formula's time for the product is corrected.
+    pub fn correction(&self, work: &Workload) -> f64 {
+        self.correction.logarithm(work).exp()
+    }
+}
+
+impl Formula {
     fn kernels(&self, family: usize) -> &Kernels {
         bytemuck::cast_ref(&self.families[family])
     }
@@ -173,32 +109,24 @@ impl Model {
         self.join + self.kernels(0).launch
     }
 
-    /// The launches of one product in a chain, with its operands in memory and not in L2.
-    pub fn nanoseconds(&self, work: &Workload) -> f64 {
+    /// Without any copies of its operands.
+    pub fn product(&self, work: &Workload) -> f64 {
         let (own, [rows, columns, depth, batches]) = (self.kernels(work.family), real(work.sizes));
         let ([m, n, k], [down, across]) = (real(work.tile), real(work.cluster));
-        let [splits, slices, resident, side_by_side] =
-            real([work.splits, work.slices, work.resident, work.side_by_side]);
+        let [splits, slices] = real([work.splits, work.slices]);
         let bytes = |bits: usize| bits as f64 / 8.0;
         let ([a_bytes, b_bytes], output_bytes) =
             (work.operand_bits.map(bytes), bytes(work.output_bits + work.input_bits));
         let more_if = |flag: usize, share: f64| 1.0 + flag as f64 * share;
 
-        // A group's last tile is half full.
-        let count = |exact: f64, is_ragged: usize| if is_ragged == 1 { (exact + 0.5).max(1.0) } else { exact.ceil() };
-        let tile_rows = count(rows / (m * down), work.is_ragged[0]);
-        let tile_columns = count(columns / (n * across), work.is_ragged[1]);
-        let (tiles, k_blocks) = (batches * tile_rows * tile_columns * slices, (depth / k).ceil());
-        let (waves, rounds) = ((tiles / side_by_side).ceil().max(1.0), (tiles / resident).ceil().max(1.0));
+        let Waves { tile_rows, tile_columns, waves, rounds, busy, k_blocks, own_k_blocks } = work.waves();
         let turns = (waves + rounds * own.idle) / (1.0 + own.idle);
-        let busy = tiles * down * across * splits / (waves * work.multiprocessors as f64);
         let n_inside = if work.is_ragged[1] == 1 { columns / tile_columns } else { n.min(columns) };
         let (m_inside, n) = (m.min(rows), n_inside.max(work.min_width as f64));
 
         let multiplying = work.multiplied_bytes as f64 * (m * n * own.multiply + m * own.row + n * own.column);
         let loading = (m_inside * a_bytes + n_inside * b_bytes) * k * more_if(work.straddles_lines, self.straddling);
         let waiting = own.k_block + own.latency / work.stages as f64;
-        let own_k_blocks = (k_blocks / (splits * slices)).ceil();
         let from_l2 = batches * depth * (rows * a_bytes * tile_columns + columns * b_bytes * tile_rows);
         let from_memory = batches * (depth * (rows * a_bytes + columns * b_bytes) + rows * columns * output_bytes);
         // At its power limit, the GPU's time goes by the work of all its parts.
@@ -218,28 +146,21 @@ impl Model {
         let accumulators = m * work.max_width as f64;
         let splitting =
             if work.splits > 1 { self.split + self.busy_split * busy + accumulators * self.split_sum } else { 0.0 };
-        let is_narrowed = work.tile[1] < work.max_width;
-        let straddles =
-            is_narrowed && work.is_transposed == 0 && !(work.tile[1] * work.output_bits).is_multiple_of(1024);
-        let store = own.store + if straddles { self.straddling_store } else { 0.0 };
+        let store = own.store + if work.has_straddling_stores() { self.straddling_store } else { 0.0 };
         let per_element = output_bytes * store + bytes(work.exposed_bits) * self.exposed;
         let storing = m_inside * n_inside * per_element * more_if(work.is_transposed, self.transposed);
         let of_tiles = turns * (own.tile + storing + emptiness + splitting) + accumulators * own.last_store;
         let sums = slices * (self.slice + batches * rows * columns * output_bytes.max(4.0) * self.slice_byte);
         let joining = if work.slices > 1 { self.join + sums } else { 0.0 };
-        let multicast = if down * across > 1.0 { self.multicast } else { 0.0 };
-        let narrowing = if is_narrowed { self.narrowing } else { 0.0 };
-        own.launch + multicast + narrowing + mainloops + of_tiles + joining + self.copying(work.copies)
+        let multicast = (down * across - 1.0) * self.multicast;
+        let narrowing = if work.is_narrowed() { self.narrowing } else { 0.0 };
+        own.launch + multicast + narrowing + mainloops + of_tiles + joining
     }
 
     /// So many launches, which write so many bytes.
-    pub(super) fn copying(&self, [launches, bytes]: [usize; 2]) -> f64 {
+    pub fn copying(&self, [launches, bytes]: [usize; 2]) -> f64 {
         launches as f64 * self.copy + bytes as f64 * self.copy_byte
     }
-}
-
-fn real<const N: usize>(counts: [usize; N]) -> [f64; N] {
-    counts.map(|count| count as f64)
 }
 
 /// Of things that overlap, but not perfectly: a little more than the longest.
