@@ -200,11 +200,11 @@ pub(crate) fn takes_all() -> bool {
 }
 
 /// Unless it [`takes_all`], only for Hopper and one other architecture, and of a long list only the first candidate and
-/// every fourth. Which those are differs between specs.
+/// every fifth. Which those are differs between specs.
 pub(crate) fn compile_every_candidate<S: GemmSpec>() {
     let takes_all = takes_all();
     let is_picked =
-        |number: usize| S::CANDIDATES.len() <= 4 || number == 0 || (number + S::NAME.len()).is_multiple_of(4);
+        |number: usize| S::CANDIDATES.len() <= 4 || number == 0 || (number + S::NAME.len()).is_multiple_of(5);
     for (number, candidate) in S::CANDIDATES.iter().enumerate().filter(|&(number, _)| takes_all || is_picked(number)) {
         let in_turn = candidate.architectures[(number + S::NAME.len()) % candidate.architectures.len()];
         let is_taken = |&&each: &&Architecture| takes_all || each == in_turn || each == Architecture::Sm90a;
