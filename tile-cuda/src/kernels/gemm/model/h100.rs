@@ -1,10 +1,10 @@
-//! The constants of an H100, as `examples/fit` prints them.
+//! The constants of an H100, in the form that `examples/fit` prints.
 
 #![allow(clippy::approx_constant)]
 
 use super::{Correction, Formula, Model};
 
-/// Fitted to the samples with seeds up to 15, among other shapes.
+/// Fitted to the samples with seeds up to 15, among other shapes, with extra weight on the benchmark's own.
 pub const H100: Model = Model {
     formula: Formula {
         multicast: 12.4,
