@@ -20,8 +20,8 @@ struct TileLoader {
         else Plan::Copy::load(source, tile, threadIdx.x);
     }
 
-    TILE_DEVICE void load_inside(SharedAddress stage, int part, int parts) const {
-        Plan::Copy::load_async_inside(source, typename Plan::Tile(stage + Plan::AT), threadIdx.x, part, parts);
+    TILE_DEVICE void load_inside(SharedAddress stage) const {
+        Plan::Copy::load_async_inside(source, typename Plan::Tile(stage + Plan::AT), threadIdx.x);
     }
 };
 
@@ -90,11 +90,7 @@ struct ThreadLoaders : Loader... {
 
     TILE_DEVICE bool are_inside() const { return (Loader::is_inside & ...); }
     TILE_DEVICE void load(SharedAddress stage) const { (Loader::load(stage), ...); }
-
-    TILE_DEVICE void load_inside(SharedAddress stage, int part, int parts) const {
-        (Loader::load_inside(stage, part, parts), ...);
-    }
-
+    TILE_DEVICE void load_inside(SharedAddress stage) const { (Loader::load_inside(stage), ...); }
     TILE_DEVICE void end_k_block(SharedAddress stage) { (Loader::end_k_block(stage), ...); }
 };
 

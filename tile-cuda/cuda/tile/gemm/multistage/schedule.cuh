@@ -49,19 +49,20 @@ struct MultistageMainloop {
         next = k_block.fragments(stage, 0);
     }
 
-    // Multiplies the first of the k-blocks that are `left`, and refills the stage of the one before. Predicates cost
-    // more instructions than the copies themselves, so only copies that need none are spread among the multiplies.
-    TILE_DEVICE void multiply(u32 left, bool tile_is_inside) {
-        const bool refills = left >= Pipeline::STAGES, is_inside = tile_is_inside && left > Pipeline::STAGES;
-        constexpr int LAST = KBlock::PRODUCTS - 1, PARTS = LAST > 0 ? LAST : 1;
-        if (!is_inside && refills) loaders.load(pipeline.acquire());
+    // Multiplies a k-block, and if it `refills`, loads the stage of the one before. Predicates cost more instructions
+    // than the copies themselves, so only those of a k-block that `IS_INSIDE` go among the multiplies. They go
+    // together, since ptxas pads each run of them.
+    template <bool IS_INSIDE>
+    TILE_DEVICE void multiply(bool refills) {
+        constexpr int LAST = KBlock::PRODUCTS - 1;
+        if (!IS_INSIDE && refills) loaders.load(pipeline.acquire());
         // Unaligned copies pass through registers, and need those that held the fragments.
         if constexpr (!Kernel::Loaders::ARE_ALIGNED) next = k_block.fragments(stage, 0);
         TILE_UNROLL
         for (int product = 0; product <= LAST; ++product) {
             const auto current = next;
             if (product < LAST) next = k_block.fragments(stage, product + 1);
-            if (product < PARTS && is_inside) loaders.load_inside(pipeline.acquire(), product, PARTS);
+            if (IS_INSIDE && product == 0) loaders.load_inside(pipeline.acquire());
             if (product == LAST) {
                 commit(refills);
                 stage = pipeline.wait();
@@ -87,6 +88,7 @@ TILE_DEVICE void multistage_gemm(const typename Kernel::Parameters& parameters) 
     using Mma = typename Kernel::KBlock::Mma;
     using Promotion = typename Kernel::Promotion;
     using Epilogue = typename Kernel::Epilogue;
+    constexpr u32 STAGES = Kernel::Pipeline::STAGES;
     const Thread thread = Thread::of_block();
     const auto work = Kernel::Scheduler::of(parameters);
     if (Kernel::Scheduler::HAS_IDLE_BLOCKS && !work.has_work()) return;
@@ -94,7 +96,7 @@ TILE_DEVICE void multistage_gemm(const typename Kernel::Parameters& parameters) 
     const i64 k = i64{work.first_k_block()} * Mma::K;
     MultistageMainloop<Kernel> mainloop{
         Kernel::Loaders::of(parameters, tile, k), {parameters, tile, thread.index}, {parameters, thread}, k};
-    const bool is_inside = mainloop.loaders.are_inside();
+    [[maybe_unused]] const bool is_inside = mainloop.loaders.are_inside();
 
     sync_dependent_launch();
     // Even a K of 0 has scales.
@@ -105,8 +107,13 @@ TILE_DEVICE void multistage_gemm(const typename Kernel::Parameters& parameters) 
         const u32 after = Promotion::INTERVAL > 0 && left > Promotion::INTERVAL ? left - Promotion::INTERVAL : 0;
         // With scales, an interval is one k-block.
         const auto scales = Kernel::Scales::load(mainloop.stage, thread, 0);
+        // In one loop for both kinds of k-block, ptxas would find each address anew.
+        if constexpr (Kernel::Loaders::ARE_ALIGNED) {
+            TILE_NO_UNROLL
+            for (; is_inside && left > max(after, STAGES); --left) mainloop.template multiply<true>(true);
+        }
         TILE_NO_UNROLL
-        for (; left > after; --left) mainloop.multiply(left, is_inside);
+        for (; left > after; --left) mainloop.template multiply<false>(left >= STAGES);
         scales.apply(mainloop.accumulators);
         Promotion::add(promoted, mainloop.accumulators);
         mainloop.accumulators = {};
