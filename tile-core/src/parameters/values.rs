@@ -79,7 +79,7 @@ impl Parameter for SegmentedMatrix {
 }
 
 impl Parameter for TileGrid {
-    const FOOTPRINT: Footprint = Footprint::words(4);
+    const FOOTPRINT: Footprint = Footprint::words(Self::WORDS / 2);
 
     fn write_to(&self, bytes: &mut [u8]) {
         self.words().write_to(bytes);

@@ -54,11 +54,25 @@ pub struct TileGrid {
 }
 
 impl TileGrid {
-    /// Its fields, as the device has them.
-    pub fn words(self) -> [u32; 8] {
+    /// The length of [`TileGrid::words`].
+    pub const WORDS: usize = 16;
+
+    /// Its fields, as the device has them, and then the reciprocals of what the scheduler divides by: the tiles of a
+    /// batch and of a band, and the rows of a band and of the last one.
+    pub fn words(self) -> [u32; Self::WORDS] {
         let Self { count, rows, columns, band, k_blocks, k_blocks_per_split, width, output_columns } = self;
-        [count, rows, columns, band, k_blocks, k_blocks_per_split, width, output_columns]
+        let fields = [count, rows, columns, band, k_blocks, k_blocks_per_split, width, output_columns];
+        let divisors = [rows.saturating_mul(columns), band.saturating_mul(columns), band, rows % band.max(1)];
+        let reciprocals = divisors.map(reciprocal);
+        core::array::from_fn(|at| *fields.get(at).unwrap_or_else(|| &reciprocals.as_flattened()[at - fields.len()]))
     }
+}
+
+/// The multiplier, and then the right shift, that divide any number below 2^31. A divisor of 0 counts as 1.
+fn reciprocal(divisor: u32) -> [u32; 2] {
+    let divisor = u64::from(divisor.max(1));
+    let shift = 31 + divisor.next_power_of_two().ilog2();
+    [(1u64 << shift).div_ceil(divisor) as u32, shift]
 }
 
 impl GroupedSchedulerPlan {
@@ -150,5 +164,18 @@ impl TileSchedulerPlan {
             [count, rows, columns, band, k_blocks, per_split, self.tile[1]].map(|number| number as u32);
         let grid = TileGrid { count, rows, columns, band, k_blocks, k_blocks_per_split, width, output_columns };
         Some((grid, blocks.map(|number| number as u32)))
+    }
+}
+
+#[test]
+fn a_reciprocal_divides_exactly() {
+    let most = TileSchedulerPlan::MAX_COUNT as u32;
+    let near_powers = (2..32).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) + 1]);
+    for divisor in (1..2000).chain(near_powers).chain([u32::MAX]) {
+        let ([multiplier, shift], last) = (reciprocal(divisor), most - most % divisor);
+        for number in [0, divisor - 1, divisor, last.saturating_sub(1), last, most].map(|number| number.min(most)) {
+            let quotient = (u64::from(number) * u64::from(multiplier)) >> shift;
+            assert_eq!(quotient, u64::from(number / divisor), "{number} by {divisor}");
+        }
     }
 }

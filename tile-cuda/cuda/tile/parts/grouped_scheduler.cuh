@@ -58,7 +58,7 @@ public:
             begin = end;
             end = end_of(++group, begin);
         }
-        const Coordinate at = this->in_bands(index - before * columns, tile_rows(begin, end));
+        const Coordinate at = this->template in_bands<false>(index - before * columns, tile_rows(begin, end));
         TileIndex tile = Dense::own_tile(group, Plan::IS_TRANSPOSED ? Coordinate{at.column, at.row} : at);
         (Plan::IS_TRANSPOSED ? tile.origin.column : tile.origin.row) = begin;
         (Plan::IS_TRANSPOSED ? tile.end.columns : tile.end.rows) = end;

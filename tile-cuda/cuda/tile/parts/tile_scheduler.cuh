@@ -5,6 +5,15 @@
 
 namespace tile::detail {
 
+// Of a divisor that the host knows. A kernel's first load waits for its divisions, and each would take 30 instructions.
+struct Reciprocal {
+    u32 multiplier;
+    u32 shift;
+
+    // The number must be below 2^31.
+    TILE_DEVICE u32 divide(u32 number) const { return static_cast<u32>(u64{number} * multiplier >> shift); }
+};
+
 // The Rust side's `TileGrid` describes these.
 struct TileGrid {
     u32 count;
@@ -15,6 +24,10 @@ struct TileGrid {
     u32 k_blocks_per_split;
     u32 width;
     u32 output_columns;
+    Reciprocal batch_tiles;
+    Reciprocal band_tiles;
+    Reciprocal band_rows;
+    Reciprocal last_band_rows;
 };
 
 // A tile's `row` and `column` count tiles, from the element `origin` on. Only for a tile of a group, or a narrowed
@@ -83,8 +96,9 @@ public:
 
     // The block's tile. At the edges, that of a block in a multicast group may lie outside the output.
     TILE_DEVICE TileIndex tile() const {
-        const u32 in_each = grid_.rows * grid_.columns, batch = index_ / in_each;
-        return narrowed(own_tile(batch, in_bands(index_ % in_each, grid_.rows)), 0, grid_.width, grid_.output_columns);
+        const u32 batch = grid_.batch_tiles.divide(index_);
+        const Coordinate at = in_bands<true>(index_ - batch * grid_.rows * grid_.columns, grid_.rows);
+        return narrowed(own_tile(batch, at), 0, grid_.width, grid_.output_columns);
     }
 
 protected:
@@ -95,12 +109,16 @@ protected:
     static TILE_DEVICE u32 clusters() { return Plan::IS_PERSISTENT ? gridDim.y : gridDim.x; }
 
     // Tiles go down a band of rows before they go across, so that those in flight share their inputs in L2.
+    // `IS_WHOLE` if the `rows` are the grid's own.
+    template <bool IS_WHOLE>
     TILE_DEVICE Coordinate in_bands(u32 index, u32 rows) const {
         const u32 columns = grid_.columns, band_rows = grid_.band;
-        const u32 band = index / (band_rows * columns), in_band = index % (band_rows * columns);
-        const u32 height = min(band_rows, rows - band * band_rows), across = in_band / height;
+        const u32 band = grid_.band_tiles.divide(index), in_band = index - band * band_rows * columns;
+        const u32 height = min(band_rows, rows - band * band_rows);
+        const u32 in_full = grid_.band_rows.divide(in_band), in_last = grid_.last_band_rows.divide(in_band);
+        const u32 across = !IS_WHOLE ? in_band / height : height == band_rows ? in_full : in_last;
         // Every other band runs backwards, and so starts on the columns whose inputs L2 still holds.
-        return {band * band_rows + in_band % height, band % 2 == 0 ? across : columns - 1 - across};
+        return {band * band_rows + in_band - across * height, band % 2 == 0 ? across : columns - 1 - across};
     }
 
     // This block's part of its multicast group's tile.

@@ -79,8 +79,11 @@ impl Printer<'_> {
             fields.push((self.argument_name(argument), ty, footprint));
         }
         let words = |count: usize| Footprint { size: 4 * count, ..Footprint::scalar(tile_core::ElementType::U32) };
-        let others =
-            [("grid", "TileGrid", words(8)), ("batches", "BatchExtents", words(3)), ("valid_maps", "u32", words(1))];
+        let others = [
+            ("grid", "TileGrid", words(tile_core::__private::TileGrid::WORDS)),
+            ("batches", "BatchExtents", words(3)),
+            ("valid_maps", "u32", words(1)),
+        ];
         fields.extend(others.map(|(name, ty, footprint)| (name.to_owned(), ty.to_owned(), footprint)));
         let maps = 0..self.variant.moves.tensor_maps.len();
         fields.extend(maps.map(|map| (format!("map{map}"), "TensorMap".to_owned(), Footprint::TENSOR_MAP)));
