@@ -29,6 +29,15 @@
 #define TILE_WGMMA_FROM_REGISTERS(opcode, immediates, d, a, b, accumulate, operands, outputs, inputs) \
     ::tile::detail::engine::wgmma(opcode, immediates, d, a, 0, b, accumulate)
 
+#define TILE_NAMED_WGMMA(opcode, immediates, d, a, b, accumulate, operands) \
+    TILE_WGMMA(opcode, immediates, d, a, b, accumulate, operands, ())
+
+#define TILE_NAMED_WGMMA_FROM_REGISTERS(opcode, immediates, d, a, b, accumulate, operands, inputs) \
+    TILE_WGMMA_FROM_REGISTERS(opcode, immediates, d, a, b, accumulate, operands, (), inputs)
+
+// The accumulators stay where they are.
+#define TILE_MOVE_NAMED(moves, outputs) ((void)0)
+
 namespace tile::detail {
 
 using SharedAddress = u32;
@@ -210,8 +219,8 @@ inline void cluster_sync() { engine::sync_cluster(true); }
 inline void cluster_meet() { engine::sync_cluster(false); }
 
 template <class T>
-void store_to_peer(SharedAddress address, u32 rank, const T& value) {
-    engine::store_to_peer(address, rank, &value, sizeof(T));
+void store_to_peer(SharedAddress address, u32 rank, const T& value, bool is_wanted = true) {
+    if (is_wanted) engine::store_to_peer(address, rank, &value, sizeof(T));
 }
 
 #endif
@@ -273,6 +282,9 @@ inline void pin_schedule() {}
 #if TILE_HAS_WGMMA
 
 // ---- Warpgroups.
+
+template <int COUNT>
+void declare_named_registers() {}
 
 using engine::wgmma_commit;
 using engine::wgmma_fence;

@@ -22,7 +22,7 @@ TILE_DEVICE void add_sums(Sums& sums, const Sums& more) {
 
 struct NoSplitK {
     template <class Accumulators>
-    static TILE_DEVICE bool reduce(const Accumulators&, Thread) { return true; }
+    static TILE_DEVICE bool reduce(const Accumulators&, Thread, u32 = 0) { return true; }
 };
 
 // It reads of `Plan`: a `Slot` for one warp's accumulators, its lanes' `Map` of it, and where the first lies `AT`.
@@ -34,23 +34,16 @@ class PartialSums {
 public:
     using Run = Vector<typename Slot::Element, Map::ELEMENTS_PER_ACCESS>;
 
-    // Calls `write(address, run)` with each of a lane's runs of accumulators.
-    template <class Accumulators, class Write>
-    static TILE_DEVICE void leave(u32 number, const Accumulators& accumulators, Thread thread, Write write) {
+    // Calls `visit(address, run)` for each of a lane's runs of accumulators in that slot.
+    template <class Visit>
+    static TILE_DEVICE void each_run(u32 number, Thread thread, Visit visit) {
         TILE_UNROLL
-        for (int access = 0; access < Map::ACCESSES; ++access) {
-            const Run run = accumulators.template part<Run::LENGTH>(access);
-            write(slot(number).template address<Map>(thread.lane(), access), run);
+        for (int run = 0; run < Map::ACCESSES; ++run) {
+            visit(slot(number).template address<Map>(thread.lane(), run), run);
         }
     }
 
-    template <class Accumulators>
-    static TILE_DEVICE void add_up(u32 first, u32 count, Accumulators& accumulators, Thread thread) {
-        accumulators = slot(first).template load<Map>(thread.lane());
-        for (u32 part = 1; part < count; ++part) {
-            add_sums<Accumulators>(accumulators, slot(first + part).template load<Map>(thread.lane()));
-        }
-    }
+    static TILE_DEVICE auto load(u32 number, Thread thread) { return slot(number).template load<Map>(thread.lane()); }
 
 private:
     static TILE_DEVICE Slot slot(u32 number) { return Slot(shared_memory() + Plan::AT + number * Slot::BYTES); }
@@ -63,11 +56,15 @@ struct WarpSplitK {
     template <class Accumulators>
     static TILE_DEVICE bool reduce(Accumulators& accumulators, Thread thread) {
         using Partial = PartialSums<Plan>;
-        Partial::leave(Plan::slot(thread.warp), accumulators, thread,
-                       [](SharedAddress address, typename Partial::Run run) { store_shared(address, run); });
+        Partial::each_run(Plan::slot(thread.warp), thread, [&](SharedAddress address, int run) {
+            store_shared(address, accumulators.template part<Partial::Run::LENGTH>(run));
+        });
         __syncthreads();
         if (thread.warp >= Plan::OWNERS) return false;
-        Partial::add_up(Plan::slot(thread.warp), Plan::SPLITS, accumulators, thread);
+        accumulators = Partial::load(Plan::slot(thread.warp), thread);
+        for (u32 part = 1; part < Plan::SPLITS; ++part) {
+            add_sums<Accumulators>(accumulators, Partial::load(Plan::slot(thread.warp) + part, thread));
+        }
         return true;
     }
 };
@@ -75,24 +72,37 @@ struct WarpSplitK {
 #if TILE_HAS_CLUSTERS
 
 // Among the multicast groups of a cluster, which then has one tile. Each group sends a warp's partial sums to group
-// `Plan::owner(warp, splits)`, where they lie side by side from `Plan::first_slot(warp, splits)` on.
+// `Plan::owner(warp, splits)`, where they lie side by side from `Plan::first_slot(warp, splits)` on. The owner adds
+// them to its own.
+//
+// The network between multiprocessors is what takes the time. So if `Plan::COLUMNS_IN_RUN` is above 0, only the runs of
+// the tile's first `width` columns are sent. No stored result depends on the others.
 template <class Plan, class Scheduler>
 struct ClusterSplitK {
     template <class Accumulators>
-    static TILE_DEVICE bool reduce(Accumulators& accumulators, Thread thread) {
+    static TILE_DEVICE bool reduce(Accumulators& accumulators, Thread thread, u32 width) {
         using Partial = PartialSums<Plan>;
+        using Run = typename Partial::Run;
         const u32 split = Scheduler::split(), splits = Scheduler::splits();
         if (splits <= 1) return true;
         // Every block must have finished with its stages. Only the full barrier orders what threads copied there.
         if constexpr (Plan::THREADS_FILL_STAGES) cluster_sync();
         else cluster_meet();
         const u32 owner = Plan::owner(thread.warp, splits), first = Plan::first_slot(thread.warp, splits);
-        Partial::leave(first + split, accumulators, thread, [&](SharedAddress address, typename Partial::Run run) {
-            store_to_peer(address, Scheduler::first_rank(owner) + Scheduler::rank_in_group(), run);
-        });
+        if (owner != split) {
+            const u32 rank = Scheduler::first_rank(owner) + Scheduler::rank_in_group();
+            Partial::each_run(first + split, thread, [&](SharedAddress address, int run) {
+                const bool is_wanted = Plan::COLUMNS_IN_RUN == 0 || u32(run * Plan::COLUMNS_IN_RUN) < width;
+                store_to_peer(address, rank, accumulators.template part<Run::LENGTH>(run), is_wanted);
+            });
+        }
         cluster_sync();
-        if (owner == split) Partial::add_up(first, splits, accumulators, thread);
-        return owner == split;
+        if (owner != split) return false;
+        TILE_NO_UNROLL
+        for (u32 other = 1; other < splits; ++other) {
+            add_sums<Accumulators>(accumulators, Partial::load(first + (split ^ other), thread));
+        }
+        return true;
     }
 };
 

@@ -13,8 +13,16 @@ namespace tile::detail {
 template <int COLUMNS>
 struct Narrowed {};
 
+// An instruction tile's accumulators, which are in the named registers from `slot` on.
+template <class Accumulator>
+struct NamedTile {
+    Accumulator* values;
+    u32 slot;
+};
+
 // It reads of `Plan`:
-// - `Instruction`, with `Accumulator` and `issue`, and `IS_WGMMA`;
+// - `Instruction`, with `Accumulator` and `issue`, whether that `IS_WGMMA`, and whether it `USES_NAMED_REGISTERS`,
+//   for which it also has `clear_named` and `read_named`;
 // - `ElementA`, `ElementB`, and the `Part` of which a complex one has two;
 // - `TILES_M` by `TILES_N` instruction tiles in a warp, each of `A_VALUES`, `B_VALUES` and `C_VALUES` in a thread, and
 //   `tile_slot`, the first accumulator of each;
@@ -23,10 +31,10 @@ struct Narrowed {};
 // - `ReadA` and `ReadB`, for an operand that comes from shared memory.
 template <class Plan>
 class Mma : public Plan {
-    using Instruction = typename Plan::Instruction;
     using Part = typename Plan::Part;
 
 public:
+    using Instruction = typename Plan::Instruction;
     using Accumulator = typename Instruction::Accumulator;
     static constexpr int TILES = Plan::TILES_M * Plan::TILES_N;
     // A thread's values of one k-step of A and of B, and of one plane of the accumulators.
@@ -74,7 +82,12 @@ public:
         if constexpr (Plan::IS_WGMMA) {
             TILE_UNROLL
             for (int tile = 0; tile < TILES; ++tile) {
-                multiply_tile<WIDTH>(accumulators.words + first_slot(tile), tile, a, b, accumulates);
+                Accumulator* const values = accumulators.words + first_slot(tile);
+                if constexpr (Plan::USES_NAMED_REGISTERS) {
+                    multiply_tile<WIDTH>(NamedTile<Accumulator>{values, first_slot(tile)}, tile, a, b, accumulates);
+                } else {
+                    multiply_tile<WIDTH>(values, tile, a, b, accumulates);
+                }
             }
         } else {
             if (!accumulates) accumulators = {};
@@ -84,8 +97,8 @@ public:
 
     // For `wgmma`, one instruction tile alone, into any `C_VALUES` registers. Tiles are numbered row by row. Only a row
     // of one tile can narrow, and then it has only the first of those values.
-    template <int WIDTH = Plan::WIDTH, class A, class B>
-    static TILE_DEVICE void multiply_tile(Accumulator* target, int tile, const A& a, const B& b, bool accumulates) {
+    template <int WIDTH = Plan::WIDTH, class Target, class A, class B>
+    static TILE_DEVICE void multiply_tile(Target target, int tile, const A& a, const B& b, bool accumulates) {
         if constexpr (WIDTH < Plan::WIDTH) Instruction::issue(Narrowed<WIDTH>{}, target, a[tile], b[0], accumulates);
         else Instruction::issue(target, a[tile / Plan::TILES_N], b[tile % Plan::TILES_N], accumulates);
     }

@@ -75,7 +75,7 @@ public:
 
     TILE_DEVICE Pipeline(SharedAddress stages, SharedAddress barriers) : stages_(stages), barriers_(barriers) {}
 
-    // One thread calls this, and all then call `publish_barriers`.
+    // One thread calls this, and shows them to the others as `publish_barriers` does.
     TILE_DEVICE void init(u32 producer_arrivals, u32 consumer_arrivals) const {
         for (Pipeline each = *this; each.parity_ == 0; each.advance()) {
             barrier_init(each.full(), producer_arrivals);

@@ -80,15 +80,17 @@ TILE_DEVICE void cluster_meet() {
     asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
 }
 
-// Stores 16 bytes at the same address in block `rank` of the cluster.
+// Stores 16 bytes at the same address in block `rank` of the cluster, if that `is_wanted`. With a branch in place of
+// the predicate, each store would find the block's memory anew.
 template <class T>
-TILE_DEVICE void store_to_peer(SharedAddress address, u32 rank, const T& value) {
+TILE_DEVICE void store_to_peer(SharedAddress address, u32 rank, const T& value, bool is_wanted = true) {
     u32 words[4];
     static_assert(sizeof(T) == sizeof(words));
     memcpy(words, &value, sizeof(words));
-    asm volatile("{\n.reg .b32 remote;\nmapa.shared::cluster.u32 remote, %0, %1;\n"
-                 "st.shared::cluster.v4.b32 [remote], {%2, %3, %4, %5};\n}"
-                 :: "r"(address), "r"(rank), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+    asm volatile("{\n.reg .b32 remote;\n.reg .pred p;\nmapa.shared::cluster.u32 remote, %0, %1;\n"
+                 "setp.ne.b32 p, %6, 0;\n@p st.shared::cluster.v4.b32 [remote], {%2, %3, %4, %5};\n}"
+                 :: "r"(address), "r"(rank), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]),
+                    "r"(u32{is_wanted}) : "memory");
 }
 
 #endif

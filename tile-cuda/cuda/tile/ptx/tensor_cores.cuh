@@ -22,6 +22,20 @@
                  ", %0, p" immediates ";\n}"                                                                           \
                  : "+l"(b), "+r"(accumulate), TILE_UNWRAP outputs : TILE_UNWRAP inputs)
 
+// These two take d from the named registers that `operands` lists. Only the emulator keeps it where `d` points.
+#define TILE_NAMED_WGMMA(opcode, immediates, d, a, b, accumulate, operands)                                           \
+    asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %2, 0;\nwgmma.mma_async.sync.aligned." opcode " " operands          \
+                 ", %0, %1, p" immediates ";\n}"                                                                       \
+                 :: "l"(a), "l"(b), "r"(accumulate))
+
+#define TILE_NAMED_WGMMA_FROM_REGISTERS(opcode, immediates, d, a, b, accumulate, operands, inputs)                    \
+    asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %1, 0;\nwgmma.mma_async.sync.aligned." opcode " " operands          \
+                 ", %0, p" immediates ";\n}"                                                                           \
+                 :: "l"(b), "r"(accumulate), TILE_UNWRAP inputs)
+
+// The `moves` that clear named registers, or read them into `outputs`.
+#define TILE_MOVE_NAMED(moves, outputs) asm volatile(moves : TILE_UNWRAP outputs)
+
 namespace tile::detail {
 
 // Keeps the compiler from moving the making or the use of a value across a fence or a wait.
@@ -34,6 +48,11 @@ TILE_DEVICE void pin_register(u32& value) { asm volatile("" : "+r"(value) :: "me
 TILE_DEVICE void pin_schedule() { asm volatile("pmevent 0;" ::: "memory"); }
 
 #if TILE_HAS_WGMMA
+
+// Named registers, `sum0` and so on, which only ptxas sees. NVVM takes long over accumulators that are operands of
+// each `wgmma`. A kernel declares them once, before its first branch, and inlines whatever uses them.
+template <int COUNT>
+TILE_DEVICE void declare_named_registers() { asm volatile(".reg .b32 sum<%0>;" :: "n"(COUNT)); }
 
 TILE_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 

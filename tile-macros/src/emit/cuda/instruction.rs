@@ -23,43 +23,81 @@ pub(crate) fn mma_members(out: &mut Writer, operator: Operator) {
     });
 }
 
+/// What a kernel asks of its `wgmma` beyond the plain instruction.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct WgmmaForms<'a> {
+    /// Each is an overload.
+    pub(crate) narrowed: &'a [Operator],
+    /// If the accumulators are in named registers, the first of each instruction tile.
+    pub(crate) named_slots: &'a [usize],
+}
+
 /// The members of a `wgmma` operator whose A and B are each `transposed` or not. An A that is neither is in registers.
-/// Each of the `narrowed` operators is an overload.
 pub(crate) fn wgmma_members(
     out: &mut Writer,
     operator: Operator,
-    narrowed: &[Operator],
+    WgmmaForms { narrowed, named_slots }: WgmmaForms<'_>,
     transposed: [Option<bool>; 2],
 ) {
     let ty = accumulator_members(out, operator);
-    wgmma_issue(out, (operator, ty), "", transposed);
+    wgmma_issue(out, (operator, ty), "", named_slots, transposed);
     for &operator in narrowed {
-        wgmma_issue(out, (operator, ty), &format!("tile::detail::Narrowed<{}>, ", operator.shape()[1]), transposed);
+        let tag = format!("tile::detail::Narrowed<{}>, ", operator.shape()[1]);
+        wgmma_issue(out, (operator, ty), &tag, named_slots, transposed);
+    }
+    if !named_slots.is_empty() {
+        named_moves(out, operator, named_slots.len() * operator.values(Operand::C));
     }
 }
 
-fn wgmma_issue(out: &mut Writer, (operator, ty): (Operator, &str), tag: &str, transposed: [Option<bool>; 2]) {
+/// One statement moves all `count` of them, since one for each would take longer to compile.
+fn named_moves(out: &mut Writer, operator: Operator, count: usize) {
+    let clears: String = (0..count).map(|slot| format!("mov.b32 sum{slot}, 0;")).collect();
+    let reads: String = (0..count).map(|slot| format!("mov.b32 %{slot}, sum{slot};")).collect();
+    let outputs = constraints(&format!("={}", accumulator_letter(operator)), "d", count);
+    out.line(format_args!("static TILE_DEVICE void clear_named() {{ TILE_MOVE_NAMED(\"{clears}\", ()); }}"));
+    out.block("static TILE_DEVICE void read_named([[maybe_unused]] Accumulator* d)", |out| {
+        out.line(format_args!("TILE_MOVE_NAMED(\"{reads}\",\n    ({outputs}));"));
+    });
+}
+
+fn wgmma_issue(
+    out: &mut Writer,
+    (operator, ty): (Operator, &str),
+    tag: &str,
+    named_slots: &[usize],
+    transposed: [Option<bool>; 2],
+) {
     let (format, d) = (operator.format(), operator.values(Operand::C));
     // Only floats have scales, and only the 16-bit forms can transpose.
     let scales = if format.sum() == ElementType::I32 { "" } else { ", 1, 1" };
     let transposes = transposed.into_iter().flatten().filter(|_| format.element().bits() == 16);
     let transposes: String = transposes.map(|transposed| if transposed { ", 1" } else { ", 0" }).collect();
     let opcode = format!("{}.{ty}.{}{}", shape(operator), inputs(operator), reduction(operator));
-    let arguments = format!("\"{opcode}\", \"{scales}{transposes}\", d, a, b, accumulate,");
-    let head =
-        |a: &str| format!("static TILE_DEVICE void issue({tag}Accumulator* d, {a} a, tile::u64 b, int accumulate)");
-    if transposed[0].is_some() {
-        return out.block(head("tile::u64"), |out| {
-            out.line(format_args!("TILE_WGMMA({arguments}\n    \"{}\",", numbered(3..3 + d)));
-            out.line(format_args!("    ({}));", d_constraints(operator)));
-        });
-    }
-    let registers = operator.registers(Operand::A);
-    out.block(head("const tile::u32*"), |out| {
-        let operands = [2..2 + d, 2 + d..2 + d + registers].map(numbered).join(", ");
-        out.line(format_args!("TILE_WGMMA_FROM_REGISTERS({arguments}\n    \"{operands}\","));
-        out.line(format_args!("    ({}),\n    ({}));", d_constraints(operator), constraints("r", "a", registers)));
-    });
+    let texts = format!("\"{opcode}\", \"{scales}{transposes}\"");
+    let registers = transposed[0].is_none().then(|| operator.registers(Operand::A));
+    let (form, a, first) =
+        if registers.is_some() { ("WGMMA_FROM_REGISTERS", "const tile::u32*", 2) } else { ("WGMMA", "tile::u64", 3) };
+    let operands_of_a =
+        |first| registers.map_or(String::new(), |count| format!(", {}", numbered(first..first + count)));
+    let inputs = registers.map_or(String::new(), |count| format!(",\n    ({})", constraints("r", "a", count)));
+    let target = if named_slots.is_empty() { "Accumulator*" } else { "tile::detail::NamedTile<Accumulator>" };
+    out.block(
+        format_args!("static TILE_DEVICE void issue({tag}{target} d, {a} a, tile::u64 b, int accumulate)"),
+        |out| {
+            if named_slots.is_empty() {
+                let (operands, outputs) =
+                    (numbered(first..first + d) + &operands_of_a(first + d), d_constraints(operator));
+                out.line(format_args!("TILE_{form}({texts}, d, a, b, accumulate,\n    \"{operands}\","));
+                out.line(format_args!("    ({outputs}){inputs});"));
+            }
+            for &slot in named_slots {
+                let operands = listed("sum", slot..slot + d) + &operands_of_a(first);
+                out.line(format_args!("if (d.slot == {slot}) TILE_NAMED_{form}({texts}, d.values, a, b, accumulate,"));
+                out.line(format_args!("    \"{operands}\"{inputs});"));
+            }
+        },
+    );
 }
 
 /// Returns the name of the accumulators' type in PTX.
@@ -85,16 +123,23 @@ fn reduction(operator: Operator) -> &'static str {
 }
 
 fn numbered(operands: Range<usize>) -> String {
-    format!("{{{}}}", operands.map(|number| format!("%{number}")).collect::<Vec<_>>().join(", "))
+    listed("%", operands)
+}
+
+fn listed(prefix: &str, numbers: Range<usize>) -> String {
+    format!("{{{}}}", numbers.map(|number| format!("{prefix}{number}")).collect::<Vec<_>>().join(", "))
 }
 
 fn d_constraints(operator: Operator) -> String {
-    let constraint = match operator.format().sum() {
-        ElementType::F32 => "+f",
-        ElementType::F64 => "+d",
-        _ => "+r",
-    };
-    constraints(constraint, "d", operator.values(Operand::C))
+    constraints(&format!("+{}", accumulator_letter(operator)), "d", operator.values(Operand::C))
+}
+
+fn accumulator_letter(operator: Operator) -> char {
+    match operator.format().sum() {
+        ElementType::F32 => 'f',
+        ElementType::F64 => 'd',
+        _ => 'r',
+    }
 }
 
 fn constraints(constraint: &str, array: &str, count: usize) -> String {

@@ -3,12 +3,12 @@
 //! The plans have passed their checks.
 
 use tile_core::__private::{
-    BoxPlan, GroupedSchedulerPlan, Major, MapPlan, MmaPlan, Operand, OperandRead, Operator, PipelinePlan,
-    RegisterLayout, RegisterMoves, SharedOperand, Signal, StagingPlan, ThreadCopyPlan, TileSchedulerPlan, WarpChunks,
+    BoxPlan, GroupedSchedulerPlan, Major, MapPlan, MmaPlan, Operand, OperandRead, PipelinePlan, RegisterLayout,
+    RegisterMoves, SharedOperand, Signal, StagingPlan, ThreadCopyPlan, TileSchedulerPlan, WarpChunks,
 };
 use tile_core::{ElementType, proven};
 
-use super::instruction::{mma_members, wgmma_members};
+use super::instruction::{WgmmaForms, mma_members, wgmma_members};
 use super::shared_tile::shared_tile;
 use super::thread_map::{self, matrix_load};
 use super::tile_iterator::tile_iterator;
@@ -39,14 +39,14 @@ pub(crate) fn register_moves(out: &mut Writer, name: &str, [from, to]: [&str; 2]
 
 /// `operands` has those of A and B that come from shared memory. Their tiles list `name::ReadA` and `name::ReadB`.
 pub(crate) fn mma(out: &mut Writer, name: &str, plan: &MmaPlan, operands: [Option<&SharedOperand>; 2]) {
-    narrowing_mma(out, name, (plan, &[]), operands);
+    mma_in_forms(out, name, (plan, WgmmaForms::default()), operands);
 }
 
-/// The same, with `narrowed` forms of its `wgmma`.
-pub(crate) fn narrowing_mma(
+/// The same, with other `forms` of its `wgmma`.
+pub(crate) fn mma_in_forms(
     out: &mut Writer,
     name: &str,
-    (plan, narrowed): (&MmaPlan, &[Operator]),
+    (plan, forms): (&MmaPlan, WgmmaForms<'_>),
     operands: [Option<&SharedOperand>; 2],
 ) {
     part(out, name, ("tile/parts/mma.cuh", "Mma"), "", |out| {
@@ -69,9 +69,10 @@ pub(crate) fn narrowing_mma(
         out.flag("CONJUGATES_A", plan.conjugate[0]);
         out.flag("CONJUGATES_B", plan.conjugate[1]);
         out.flag("IS_WGMMA", plan.is_wgmma());
+        out.flag("USES_NAMED_REGISTERS", !forms.named_slots.is_empty());
         out.structure("Instruction", |out| match plan.is_wgmma() {
             true => {
-                wgmma_members(out, plan.issued(), narrowed, operands.map(|operand| operand.map(|each| each.transposed)))
+                wgmma_members(out, plan.issued(), forms, operands.map(|operand| operand.map(|each| each.transposed)))
             }
             false => mma_members(out, plan.issued()),
         });

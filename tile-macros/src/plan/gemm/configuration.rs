@@ -214,6 +214,11 @@ impl Configuration {
         }
     }
 
+    /// Whether its accumulators are in named registers during the loop over K, where nothing but `wgmma` touches them.
+    pub(crate) fn has_named_accumulators(&self) -> bool {
+        self.mma.is_wgmma() && !matches!(self.promotion(), Promotion::AfterProducts(_))
+    }
+
     /// The k-blocks by which the second of two warpgroups trails the first, or 0. They can hide each other's epilogue
     /// if they only issue `wgmma`, and the pipeline has stages to spare.
     pub(crate) fn ping_pong_offset(&self) -> usize {

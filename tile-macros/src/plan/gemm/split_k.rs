@@ -1,6 +1,6 @@
 //! The slots of shared memory in which warps leave their partial sums of a split K.
 
-use tile_core::__private::{RegisterLayout, SharedTilePlan, ThreadMapPlan, WARP};
+use tile_core::__private::{Operand, RegisterLayout, SharedTilePlan, ThreadMapPlan, WARP};
 use tile_core::{Layout, Violation};
 
 use super::Configuration;
@@ -9,6 +9,8 @@ pub(crate) struct SplitKPlan {
     /// One warp's slot, and the map by which its lanes write and read their accumulators, in order.
     pub(crate) slot: SharedTilePlan,
     pub(crate) map: ThreadMapPlan,
+    /// The columns that each of a lane's accesses holds, if the tile narrows and they hold its columns in order.
+    pub(crate) columns_in_run: Option<usize>,
     /// How many warps of a block hold the same elements, and each warp's slot. Those of such warps are neighbours.
     pub(crate) warps_along_k: usize,
     pub(crate) warp_slots: Layout,
@@ -39,9 +41,11 @@ impl SplitKPlan {
             ThreadMapPlan::MAX_ACCESS_BITS / part.bits(),
         );
         let (shape, warps_along_k) = ([WARP * run, values / run], accumulators.replicas()?.cosize());
+        let is_one_narrowing_operator = config.narrows() && values == config.mma.operator.values(Operand::C);
         Ok(Self {
             slot: SharedTilePlan::pitched(part, shape, shape[0])?,
             map: ThreadMapPlan::panelled(shape, shape[0], WARP, run)?,
+            columns_in_run: is_one_narrowing_operator.then(|| config.mma.warp[1] / (values / run)),
             warps_along_k,
             warp_slots: Layout::new(&[(config.warps() / warps_along_k, warps_along_k), (warps_along_k, 1)])?,
             owners: SplitLayout { within: 1, across: 0 },

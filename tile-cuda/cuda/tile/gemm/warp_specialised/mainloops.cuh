@@ -33,6 +33,7 @@ struct Consumer {
     using Stage = typename Pipeline::FullStage;
     static constexpr int PRODUCTS = KBlock::PRODUCTS;
     static constexpr bool HAS_LOOP_FOR_EACH_WIDTH = true;
+    static constexpr int NAMED_REGISTERS = Mma::USES_NAMED_REGISTERS ? Mma::Accumulators::LENGTH : 0;
     // How many arrivals a stage's "empty" barrier expects for each consumer warp of a block.
     static constexpr u32 ARRIVALS = Scheduler::GROUP_BLOCKS;
 
@@ -59,7 +60,7 @@ struct Consumer {
     }
 };
 
-// `wgmma` reads both operands from the stage.
+// `wgmma` reads both operands from the stage. From `start` to `finish`, the sums are in named registers.
 template <class Base>
 struct WgmmaMainloop : Base {
     using Base::Base;
@@ -69,7 +70,7 @@ struct WgmmaMainloop : Base {
 
     TILE_DEVICE void start() {
         Base::start();
-        pin_registers(this->accumulators);
+        Base::Mma::Instruction::clear_named();
     }
 
     // Starts a new sum within a tile, so at least one more k-block must follow. Zeroing the accumulators would take
@@ -100,7 +101,7 @@ struct WgmmaMainloop : Base {
 
     TILE_DEVICE void finish() {
         wgmma_wait<0>();
-        pin_registers(this->accumulators);
+        Base::Mma::Instruction::read_named(this->accumulators.words);
         this->release(in_flight);
         holds_stage = false;
     }
@@ -292,15 +293,17 @@ struct KBlocks {
     }
 };
 
-// So many k-blocks of a tile of that `width`.
+// The k-blocks of a tile of that `width`, from those that are `done` up to `end`. Returns how many then are.
 template <class Widths, class Mainloop>
-TILE_DEVICE void multiply_k_blocks(Mainloop& mainloop, u32 count, u32 width) {
+TILE_DEVICE u32 multiply_until(u32 end, Mainloop& mainloop, u32 done, u32 width) {
+    u32 count = max(end, done) - done;
     if constexpr (Mainloop::HAS_LOOP_FOR_EACH_WIDTH) {
         if (count > 0) with_width<Widths>(width, KBlocks<Mainloop>{mainloop, count});
     } else {
         TILE_NO_UNROLL
         for (; count > 0; --count) mainloop.template multiply<Widths>(width);
     }
+    return max(end, done);
 }
 
 }  // namespace tile::detail

@@ -140,6 +140,7 @@ fn split_k(out: &mut Writer, Candidate { config, split_k, scales, memory, .. }: 
         thread_map(out, "Map", &plan.map);
         shared_tile(out, "Slot", &plan.slot, &["Map"]);
         out.flag("THREADS_FILL_STAGES", !scales.is_empty());
+        out.constant("COLUMNS_IN_RUN", plan.columns_in_run.unwrap_or(0));
         out.constant("SPLITS", plan.warps_along_k);
         out.constant("OWNERS", config.warps() / plan.warps_along_k);
         out.layout("slot", "warp", &plan.warp_slots);

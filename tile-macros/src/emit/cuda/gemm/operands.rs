@@ -1,8 +1,10 @@
 //! Prints a candidate's MMA, and the loaders and the sources of its operands.
 
 use tile_core::__private::{MapPlan, Order, SharedRegion, SharedTilePlan, WeightOrder, WeightsPlan};
+use tile_core::proven;
 
 use super::row_loaders::RowSource;
+use crate::emit::cuda::instruction::WgmmaForms;
 use crate::emit::cuda::shared_tile::shared_tile;
 use crate::emit::cuda::thread_map::{self, thread_map};
 use crate::emit::cuda::tile_iterator::for_operand;
@@ -16,7 +18,15 @@ pub(super) fn operands(out: &mut Writer, Candidate { config, a, b, memory, .. }:
         OperandSource::Weights(..) | OperandSource::Unpacked(_) => None,
     });
     let narrowed = config.narrowed_operators().expect("the candidate has passed its check");
-    parts::narrowing_mma(out, "Mma", (&config.mma, &narrowed), shared);
+    let slots = proven(config.mma.tile_slots());
+    let named_tiles = if config.has_named_accumulators() { slots.size() } else { 0 };
+    let named_slots: Vec<_> = (0..named_tiles).map(|tile| slots.offset(tile)).collect();
+    parts::mma_in_forms(
+        out,
+        "Mma",
+        (&config.mma, WgmmaForms { narrowed: &narrowed, named_slots: &named_slots }),
+        shared,
+    );
     let (of_a, of_b) = memory.tiles.split_at(a.tiles().len());
     let loaders = [operand(out, 0, a, config, of_a), operand(out, 1, b, config, of_b)].concat();
     let copier = if config.is_warp_specialised() { "Tma" } else { "Thread" };
