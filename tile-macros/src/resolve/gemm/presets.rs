@@ -113,18 +113,22 @@ const WGMMA: &[Preset] = &[
 ];
 
 /// For 16-bit operands, whose A has any number of rows in a server. Most matter only where they fill the GPU in one
-/// wave. Other tiles that were timed each gained at most 0.2% as a mean, and each one more would lengthen a load.
+/// wave. There L2 limits small tiles, most of all on rows that straddle cache lines, so some come in clusters of four.
+/// Other tiles that were timed each gained at most 0.3% as a mean, and each one more would lengthen a load.
 const WGMMA_16_BITS: &[Preset] = &[
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).down_to(200),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).down_to(136),
     Preset::new([128, 128, 64], 6).down_to(72),
     Preset::new([64, 128, 64], 9).in_cluster([2, 1]).down_to(72),
+    Preset::new([64, 128, 64], 9).in_cluster([4, 1]).down_to(64),
     Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
+    Preset::new([64, 64, 128], 6).in_cluster([2, 2]).down_to(24),
     Preset::new([64, 64, 128], 6).down_to(24),
     Preset::new([256, 160, 64], 4).in_cluster([1, 2]).transposed().down_to(128),
     Preset::new([256, 128, 64], 4).in_cluster([2, 1]).transposed().down_to(72),
     Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(136),
     Preset::new([192, 128, 64], 5).in_cluster([1, 2]).transposed().down_to(72),
+    Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(200),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(136),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).transposed().down_to(136),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(72),
@@ -139,9 +143,13 @@ const WGMMA_BYTES: &[Preset] = &[
     Preset::new([128, 128, 64], 6).down_to(80),
     Preset::new([128, 128, 64], 6).in_cluster([1, 4]).down_to(80),
     Preset::new([64, 128, 64], 9).in_cluster([2, 1]).down_to(80),
+    Preset::new([64, 128, 64], 9).in_cluster([4, 1]).down_to(64),
+    Preset::new([64, 128, 64], 9).in_cluster([2, 2]).down_to(64),
     Preset::new([128, 64, 64], 8).in_cluster([1, 2]).down_to(32),
+    Preset::new([64, 64, 128], 6).in_cluster([2, 2]).down_to(32),
     Preset::new([64, 64, 128], 6).down_to(32),
     Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(144),
+    Preset::new([192, 128, 64], 5).in_cluster([1, 4]).transposed().down_to(80),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(144),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).transposed().down_to(144),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(80),

@@ -2,11 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::workload::{FAMILIES, Waves, Workload, real};
+use super::workload::{FAMILIES, LINE_BYTES, SECTOR_BYTES, Traffic, Waves, Workload, real};
 
-const MEASURES: usize = 23;
+const MEASURES: usize = 28;
 const INPUTS: usize = MEASURES + FAMILIES;
-const UNITS: usize = 12;
+const UNITS: usize = 16;
 /// What the units' sum is multiplied by, so that all weights are of one size.
 const SCALE: f64 = 0.3;
 /// The most that it may change a time's logarithm. The formula still rules out poor choices far from the fit's shapes.
@@ -62,6 +62,7 @@ fn inputs(work: &Workload) -> [f64; INPUTS] {
     let Waves { tile_rows, tile_columns, waves, busy, own_k_blocks, .. } = work.waves();
     let ([rows, columns, depth, _], [m, n, _], [down, across]) =
         (real(work.sizes), real(work.tile), real(work.cluster));
+    let Traffic { from_memory, from_l2, .. } = work.traffic([tile_rows, tile_columns]);
     let (log, flag) = (|value: f64| value.max(1.0).log2(), |is_so: bool| f64::from(u8::from(is_so)));
     let measures: [_; MEASURES] = [
         log(rows) / 8.0 - 1.0,
@@ -87,6 +88,11 @@ fn inputs(work: &Workload) -> [f64; INPUTS] {
         flag(work.is_ragged != [0, 0]),
         log(tile_rows) / 4.0,
         log(tile_columns) / 4.0,
+        (work.depth_bytes().wrapping_neg() % LINE_BYTES) as f64 / LINE_BYTES as f64,
+        flag(work.straddles_lines == 1 && !work.depth_bytes().is_multiple_of(SECTOR_BYTES)),
+        flag(!work.output_rows_fill(LINE_BYTES)),
+        flag(!work.output_rows_fill(SECTOR_BYTES)),
+        (from_l2.max(1.0) / from_memory.max(1.0)).log2() / 3.0,
     ];
     std::array::from_fn(|at| measures.get(at).copied().unwrap_or(flag(at == MEASURES + work.family)))
 }

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 
 pub use self::correction::Correction;
 pub use self::h100::H100;
-use self::workload::{FAMILIES, Waves, real};
+use self::workload::{FAMILIES, LINE_BYTES, Traffic, Waves, real};
 pub use self::workload::{Family, Workload};
 
 /// The bytes of K in one of the TMA's boxes.
@@ -38,9 +38,14 @@ pub struct Formula {
     /// What narrowing adds to a launch, and to each byte that a tile stores if that makes it straddle cache lines.
     narrowing: f64,
     straddling_store: f64,
-    /// At the power limit: a byte from memory, and one from L2.
+    /// What a stored byte costs more if the rows of D straddle cache lines.
+    straddling_output: f64,
+    /// The same if D has bytes and the tile is transposed, so that a warp stores half a sector of each row.
+    half_sector: f64,
+    /// At the power limit: a byte from memory, one from L2, and one of the larger operand that is read again.
     memory_power: f64,
     l2_power: f64,
+    rereading: f64,
     /// The shares that a multiprocessor's loads, and L2's, grow by if they straddle cache lines.
     straddling: f64,
     straddling_l2: f64,
@@ -67,8 +72,9 @@ pub struct Formula {
 #[repr(C)]
 struct Kernels {
     launch: f64,
-    /// Each tile, and each byte that it stores. The last adds to those for each of its accumulators.
+    /// Each tile, each of its elements, and each byte that it stores. The last adds to those for each accumulator.
     tile: f64,
+    element: f64,
     store: f64,
     last_store: f64,
     /// A byte of K for one element of the tile, for one of its rows, and for one of its columns.
@@ -127,12 +133,12 @@ impl Formula {
         let multiplying = work.multiplied_bytes as f64 * (m * n * own.multiply + m * own.row + n * own.column);
         let loading = (m_inside * a_bytes + n_inside * b_bytes) * k * more_if(work.straddles_lines, self.straddling);
         let waiting = own.k_block + own.latency / work.stages as f64;
-        let from_l2 = batches * depth * (rows * a_bytes * tile_columns + columns * b_bytes * tile_rows);
-        let from_memory = batches * (depth * (rows * a_bytes + columns * b_bytes) + rows * columns * output_bytes);
+        let Traffic { from_memory, from_l2, reread } = work.traffic([tile_rows, tile_columns]);
         // At its power limit, the GPU's time goes by the work of all its parts.
         let throttled = busy * waves * own_k_blocks * multiplying * own.power
             + from_l2 * more_if(work.straddles_lines, self.straddling_l2) * self.l2_power
-            + from_memory * self.memory_power;
+            + from_memory * self.memory_power
+            + reread * self.rereading;
         let short_rows = BOX_BYTES / (k * b_bytes).max(BOX_BYTES);
         let mainloops = more_if(work.is_ragged[0], self.ragged)
             * slowest([
@@ -145,10 +151,18 @@ impl Formula {
         let emptiness = empty_boxes * (m_inside + n_inside) * busy * own.empty_row / (splits * slices);
         let accumulators = m * work.max_width as f64;
         let splitting =
-            if work.splits > 1 { self.split + self.busy_split * busy + accumulators * self.split_sum } else { 0.0 };
+            if work.splits > 1 { self.split + self.busy_split * busy + m * n * self.split_sum } else { 0.0 };
         let store = own.store + if work.has_straddling_stores() { self.straddling_store } else { 0.0 };
         let per_element = output_bytes * store + bytes(work.exposed_bits) * self.exposed;
-        let storing = m_inside * n_inside * per_element * more_if(work.is_transposed, self.transposed);
+        let scattering = match work.is_transposed {
+            1 if work.output_bits < 16 => self.half_sector,
+            0 if !work.has_straddling_stores() && !work.output_rows_fill(LINE_BYTES) => {
+                output_bytes * self.straddling_output
+            }
+            _ => 0.0,
+        };
+        let per_element = per_element * more_if(work.is_transposed, self.transposed) + scattering + own.element;
+        let storing = m_inside * n_inside * per_element;
         let of_tiles = turns * (own.tile + storing + emptiness + splitting) + accumulators * own.last_store;
         let sums = slices * (self.slice + batches * rows * columns * output_bytes.max(4.0) * self.slice_byte);
         let joining = if work.slices > 1 { self.join + sums } else { 0.0 };

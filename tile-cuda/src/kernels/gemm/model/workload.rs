@@ -19,6 +19,9 @@ pub enum Family {
 }
 
 pub(super) const FAMILIES: usize = Family::Gemv as usize + 1;
+/// A cache line, and the least part of one that L2 reads or writes.
+pub(super) const LINE_BYTES: usize = 128;
+pub(super) const SECTOR_BYTES: usize = 32;
 
 /// A problem as one kernel sees it. A flag is 0 or 1.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -68,6 +71,16 @@ pub(super) struct Waves {
     pub(super) own_k_blocks: f64,
 }
 
+/// The bytes that a workload moves.
+pub(super) struct Traffic {
+    /// With each operand read once, and the epilogue's matrices.
+    pub(super) from_memory: f64,
+    /// What all multicast groups load.
+    pub(super) from_l2: f64,
+    /// The part of that in which the larger operand is read again.
+    pub(super) reread: f64,
+}
+
 impl Workload {
     /// Whether its `family` is one.
     pub fn has_family(&self) -> bool {
@@ -88,13 +101,37 @@ impl Workload {
         Waves { tile_rows, tile_columns, waves, rounds, busy, k_blocks, own_k_blocks }
     }
 
+    /// For the rows and columns of tiles in its [`Waves`].
+    pub(super) fn traffic(&self, [tile_rows, tile_columns]: [f64; 2]) -> Traffic {
+        let ([rows, columns, depth, batches], [a_bits, b_bits]) = (real(self.sizes), real(self.operand_bits));
+        let [a, b] = [rows * a_bits, columns * b_bits].map(|bits| batches * depth * bits / 8.0);
+        Traffic {
+            from_memory: a + b + batches * rows * columns * (self.output_bits + self.input_bits) as f64 / 8.0,
+            from_l2: a * tile_columns + b * tile_rows,
+            reread: if a > b { a * (tile_columns - 1.0) } else { b * (tile_rows - 1.0) },
+        }
+    }
+
+    /// The bytes in a row of K.
+    pub(super) fn depth_bytes(&self) -> usize {
+        self.sizes[2].wrapping_mul(self.operand_bits[1]) / 8
+    }
+
+    /// Whether the rows of the caller's D, if it is dense and row-major, are whole multiples of so many bytes.
+    pub(super) fn output_rows_fill(&self, bytes: usize) -> bool {
+        let columns = if self.is_transposed == 1 { self.sizes[0] } else { self.sizes[1] };
+        columns.wrapping_mul(self.output_bits).is_multiple_of(8 * bytes)
+    }
+
     pub(super) fn is_narrowed(&self) -> bool {
         self.tile[1] < self.max_width
     }
 
     /// Whether narrowing makes its tiles start within cache lines of D.
     pub(super) fn has_straddling_stores(&self) -> bool {
-        self.is_narrowed() && self.is_transposed == 0 && !(self.tile[1] * self.output_bits).is_multiple_of(1024)
+        self.is_narrowed()
+            && self.is_transposed == 0
+            && !(self.tile[1] * self.output_bits).is_multiple_of(8 * LINE_BYTES)
     }
 }
 
