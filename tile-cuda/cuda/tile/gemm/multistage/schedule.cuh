@@ -50,19 +50,18 @@ struct MultistageMainloop {
     }
 
     // Multiplies a k-block, and if it `refills`, loads the stage of the one before. Predicates cost more instructions
-    // than the copies themselves, so only those of a k-block that `IS_INSIDE` go among the multiplies. They go
+    // than the copies themselves, so only those of a k-block that `is_inside` go among the multiplies. They go
     // together, since ptxas pads each run of them.
-    template <bool IS_INSIDE>
-    TILE_DEVICE void multiply(bool refills) {
+    TILE_DEVICE void multiply(bool refills, bool is_inside) {
         constexpr int LAST = KBlock::PRODUCTS - 1;
-        if (!IS_INSIDE && refills) loaders.load(pipeline.acquire());
+        if (!is_inside && refills) loaders.load(pipeline.acquire());
         // Unaligned copies pass through registers, and need those that held the fragments.
         if constexpr (!Kernel::Loaders::ARE_ALIGNED) next = k_block.fragments(stage, 0);
         TILE_UNROLL
         for (int product = 0; product <= LAST; ++product) {
             const auto current = next;
             if (product < LAST) next = k_block.fragments(stage, product + 1);
-            if (IS_INSIDE && product == 0) loaders.load_inside(pipeline.acquire());
+            if (is_inside && product == 0) loaders.load_inside(pipeline.acquire());
             if (product == LAST) {
                 commit(refills);
                 stage = pipeline.wait();
@@ -96,7 +95,7 @@ TILE_DEVICE void multistage_gemm(const typename Kernel::Parameters& parameters) 
     const i64 k = i64{work.first_k_block()} * Mma::K;
     MultistageMainloop<Kernel> mainloop{
         Kernel::Loaders::of(parameters, tile, k), {parameters, tile, thread.index}, {parameters, thread}, k};
-    [[maybe_unused]] const bool is_inside = mainloop.loaders.are_inside();
+    const bool is_inside = mainloop.loaders.are_inside();
 
     sync_dependent_launch();
     // Even a K of 0 has scales.
@@ -107,13 +106,14 @@ TILE_DEVICE void multistage_gemm(const typename Kernel::Parameters& parameters) 
         const u32 after = Promotion::INTERVAL > 0 && left > Promotion::INTERVAL ? left - Promotion::INTERVAL : 0;
         // With scales, an interval is one k-block.
         const auto scales = Kernel::Scales::load(mainloop.stage, thread, 0);
-        // In one loop for both kinds of k-block, ptxas would find each address anew.
-        if constexpr (Kernel::Loaders::ARE_ALIGNED) {
+        // In one loop for both kinds of k-block, ptxas finds each address anew. Row loaders leave no registers for two.
+        constexpr bool HAS_TWO_LOOPS = Kernel::Loaders::ARE_ALIGNED && Kernel::RowLoaders::IS_EMPTY;
+        if constexpr (HAS_TWO_LOOPS) {
             TILE_NO_UNROLL
-            for (; is_inside && left > max(after, STAGES); --left) mainloop.template multiply<true>(true);
+            for (; is_inside && left > max(after, STAGES); --left) mainloop.multiply(true, true);
         }
         TILE_NO_UNROLL
-        for (; left > after; --left) mainloop.template multiply<false>(left >= STAGES);
+        for (; left > after; --left) mainloop.multiply(left >= STAGES, !HAS_TWO_LOOPS && is_inside && left > STAGES);
         scales.apply(mainloop.accumulators);
         Promotion::add(promoted, mainloop.accumulators);
         mainloop.accumulators = {};
