@@ -1,7 +1,9 @@
 //! Loading several kernels side by side.
 
-use std::panic;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::thread::{self, ScopedJoinHandle};
+use std::{iter, panic};
 
 use crate::{Device, Result};
 
@@ -56,15 +58,20 @@ macro_rules! tuples {
 
 tuples!(L0 K0 L1 K1 L2 K2 L3 K3 L4 K4 L5 K5 L6 K6 L7 K7 L8 K8 L9 K9 L10 K10 L11 K11 L12 K12 L13 K13 L14 K14 L15 K15);
 
-/// Calls `load` for each item on a thread of its own. Gives the results in order, or the first error.
+/// Calls `load` for the items in their order, on a thread for each processor. Gives the results in that order, or the
+/// first error.
 pub(crate) fn load_each<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     load: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let load = &load;
+    let items = Vec::from_iter(items);
+    let workers = thread::available_parallelism().map_or(1, usize::from).min(items.len());
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = || Vec::from_iter(iter::from_fn(next).map(|(number, item)| (number, load(item))));
     thread::scope(|scope| {
-        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(move || load(item))).collect();
-        threads.into_iter().map(joined).collect()
+        let threads: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
+        BTreeMap::from_iter(threads.into_iter().flat_map(joined)).into_values().collect()
     })
 }
 

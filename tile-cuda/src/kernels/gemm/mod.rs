@@ -16,6 +16,8 @@ mod slices;
 mod spec;
 mod tuning;
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::thread;
 
 use self::choice::Selector;
@@ -63,12 +65,15 @@ impl LoadedGemm {
     /// Only the candidates of `source`, which then read their operands in place.
     pub fn load(device: &Device, name: &'static str, source: &str, candidates: &[GemmCandidate]) -> Result<Self> {
         let architecture = device.architecture();
-        let planned =
-            candidates.iter().enumerate().filter(|(_, candidate)| candidate.architectures.contains(&architecture));
-        // Each takes about a second to compile, so they go side by side.
-        let load =
-            |(number, candidate)| Configuration::all_of(device, name, &candidate_source(source, number), candidate);
-        let configurations = load_each(planned, load)?.concat();
+        let is_planned = |(_, candidate): &(usize, &GemmCandidate)| candidate.architectures.contains(&architecture);
+        let mut planned: Vec<_> = candidates.iter().enumerate().filter(is_planned).collect();
+        // They compile side by side, but NVRTC parses only one at a time. So those that then take longest go first.
+        planned.sort_by_key(|(_, it)| Reverse((it.family == Family::Unaligned, it.tile[0] * it.tile[1])));
+        let load = |(number, candidate)| {
+            Ok((number, Configuration::all_of(device, name, &candidate_source(source, number), candidate)?))
+        };
+        let in_order = BTreeMap::from_iter(load_each(planned, load)?);
+        let configurations: Vec<_> = in_order.into_values().flatten().collect();
         if configurations.is_empty() {
             return Err(unplanned(name, architecture, candidates));
         }
@@ -150,7 +155,24 @@ fn unplanned(name: &str, architecture: Architecture, candidates: &[GemmCandidate
     Error::new(ErrorKind::Unsupported, message)
 }
 
-/// The text that compiles only one candidate of `source`.
+/// The text that compiles only one candidate of `source`. It leaves out the others, which NVRTC would have to skip.
 pub fn candidate_source(source: &str, number: usize) -> String {
-    format!("#define TILE_CANDIDATE {number}\n{source}")
+    const START: &str = "\n#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == ";
+    let (mut parts, own) = (source.split(START), format!("{number})"));
+    let mut text = format!("#define TILE_CANDIDATE {number}\n{}", parts.next().unwrap_or_default());
+    let has_own = parts.clone().any(|part| part.starts_with(&own));
+    for part in parts {
+        match part.split_once("\n#endif") {
+            Some((_, after)) if has_own && !part.starts_with(&own) => text.push_str(after),
+            _ => text.extend([START, part]),
+        }
+    }
+    text
+}
+
+#[test]
+fn a_candidates_source_has_all_but_the_other_candidates() {
+    let block = |number| format!("\n#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == {number})\nk{number}\n#endif");
+    let source = format!("head{}{}{}\ntail\n#endif\n", block(0), block(1), block(10));
+    assert_eq!(candidate_source(&source, 1), format!("#define TILE_CANDIDATE 1\nhead{}\ntail\n#endif\n", block(1)));
 }

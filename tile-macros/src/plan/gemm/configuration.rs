@@ -246,7 +246,7 @@ impl Configuration {
             ..=64 => &[8, 4, 2],
             // With gated 4-bit weights, adding up so many partial sums spills.
             _ if self.scheme.is_gated && self.scheme.has_weights => &[],
-            ..=96 if self.scheme.element.bits() == 16 => &[2],
+            ..=96 if self.scheme.element.bits() == 16 => &[4, 2],
             _ => &[],
         };
         paying.iter().copied().find(fits).unwrap_or(1)

@@ -125,14 +125,14 @@ const WGMMA_16_BITS: &[Preset] = &[
     Preset::new([64, 64, 128], 6).in_cluster([2, 2]).down_to(24),
     Preset::new([64, 64, 128], 6).down_to(24),
     Preset::new([256, 160, 64], 4).in_cluster([1, 2]).transposed().down_to(128),
-    Preset::new([256, 128, 64], 4).in_cluster([2, 1]).transposed().down_to(72),
     Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(136),
     Preset::new([192, 128, 64], 5).in_cluster([1, 2]).transposed().down_to(72),
     Preset::new([128, 256, 64], 4).in_cluster([2, 1]).transposed().down_to(200),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(136),
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).transposed().down_to(136),
+    Preset::new([128, 192, 64], 5).in_cluster([4, 1]).transposed().down_to(136),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(72),
-    Preset::new([128, 128, 64], 6).in_cluster([4, 1]).transposed().down_to(72),
+    Preset::new([64, 192, 64], 7).in_cluster([4, 1]).transposed().down_to(136),
     Preset::new([64, 16, 256], 5).transposed(),
 ];
 
@@ -149,9 +149,10 @@ const WGMMA_BYTES: &[Preset] = &[
     Preset::new([64, 64, 128], 6).in_cluster([2, 2]).down_to(32),
     Preset::new([64, 64, 128], 6).down_to(32),
     Preset::new([192, 192, 64], 4).in_cluster([2, 1]).transposed().down_to(144),
+    Preset::new([256, 176, 64], 4).in_cluster([2, 1]).transposed().down_to(128),
     Preset::new([192, 128, 64], 5).in_cluster([1, 4]).transposed().down_to(80),
     Preset::new([128, 192, 64], 5).in_cluster([1, 2]).transposed().down_to(144),
-    Preset::new([128, 192, 64], 5).in_cluster([2, 1]).transposed().down_to(144),
+    Preset::new([128, 192, 64], 5).in_cluster([4, 1]).transposed().down_to(144),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(80),
     Preset::new([64, 16, 256], 5).transposed(),
 ];
@@ -238,7 +239,7 @@ const TMA_GAUSSIAN: &[Preset] = &[
     Preset::new([32, 32, 64], 4),
 ];
 
-const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
+const MMA: &[Preset] = &[Preset::new([128, 256, 64], 4), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 
 /// A larger tile has no registers left for its scales.
 const SCALED_MMA: &[Preset] = &[Preset::new([128, 64, 64], 3), Preset::new([64, 64, 64], 4)];
