@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use std::{env, fs, iter};
 
 use super::Compiled;
+use super::candidate::without_unselected;
 use super::library::Library;
 use super::platform::HOST;
 use crate::compiler::cache;
@@ -35,7 +36,7 @@ impl Installation {
 
     pub(super) fn compile(&self, name: &str, text: &str, options: &[String]) -> Result<Compiled> {
         let library = self.library()?;
-        library.compile(name, text, options).map_err(|error| {
+        library.compile(name, &without_unselected(text), options).map_err(|error| {
             // Only the assembler's errors can come from an instruction that it does not know.
             if library.version >= COMPLETE || !error.to_string().contains("ptxas") {
                 return error;

@@ -1,5 +1,6 @@
 //! From CUDA text to a cubin, with NVIDIA's run-time compiler. Nothing here needs a GPU.
 
+mod candidate;
 mod discovery;
 mod library;
 mod platform;

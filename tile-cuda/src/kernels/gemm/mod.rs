@@ -155,24 +155,7 @@ fn unplanned(name: &str, architecture: Architecture, candidates: &[GemmCandidate
     Error::new(ErrorKind::Unsupported, message)
 }
 
-/// The text that compiles only one candidate of `source`. It leaves out the others, which NVRTC would have to skip.
+/// The text that compiles only one candidate of `source`.
 pub fn candidate_source(source: &str, number: usize) -> String {
-    const START: &str = "\n#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == ";
-    let (mut parts, own) = (source.split(START), format!("{number})"));
-    let mut text = format!("#define TILE_CANDIDATE {number}\n{}", parts.next().unwrap_or_default());
-    let has_own = parts.clone().any(|part| part.starts_with(&own));
-    for part in parts {
-        match part.split_once("\n#endif") {
-            Some((_, after)) if has_own && !part.starts_with(&own) => text.push_str(after),
-            _ => text.extend([START, part]),
-        }
-    }
-    text
-}
-
-#[test]
-fn a_candidates_source_has_all_but_the_other_candidates() {
-    let block = |number| format!("\n#if (!defined(TILE_CANDIDATE) || TILE_CANDIDATE == {number})\nk{number}\n#endif");
-    let source = format!("head{}{}{}\ntail\n#endif\n", block(0), block(1), block(10));
-    assert_eq!(candidate_source(&source, 1), format!("#define TILE_CANDIDATE 1\nhead{}\ntail\n#endif\n", block(1)));
+    format!("#define TILE_CANDIDATE {number}\n{source}")
 }

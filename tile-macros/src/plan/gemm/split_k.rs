@@ -1,6 +1,6 @@
 //! The slots of shared memory in which warps leave their partial sums of a split K.
 
-use tile_core::__private::{Operand, RegisterLayout, SharedTilePlan, ThreadMapPlan, WARP};
+use tile_core::__private::{RegisterLayout, SharedTilePlan, ThreadMapPlan, WARP};
 use tile_core::{Layout, Violation};
 
 use super::Configuration;
@@ -41,11 +41,14 @@ impl SplitKPlan {
             ThreadMapPlan::MAX_ACCESS_BITS / part.bits(),
         );
         let (shape, warps_along_k) = ([WARP * run, values / run], accumulators.replicas()?.cosize());
-        let is_one_narrowing_operator = config.narrows() && values == config.mma.operator.values(Operand::C);
+        // A second plane, or a second row of instruction tiles, would start again at the first column.
+        let columns = config.mma.warp[1] / (values / run).max(1);
+        let is_in_order = |value: usize| accumulators.values.at(value)[1] >= value / run * columns;
+        let has_columns_in_order = values == accumulators.values.count() && (0..values).all(is_in_order);
         Ok(Self {
             slot: SharedTilePlan::pitched(part, shape, shape[0])?,
             map: ThreadMapPlan::panelled(shape, shape[0], WARP, run)?,
-            columns_in_run: is_one_narrowing_operator.then(|| config.mma.warp[1] / (values / run)),
+            columns_in_run: (config.narrows() && has_columns_in_order).then_some(columns),
             warps_along_k,
             warp_slots: Layout::new(&[(config.warps() / warps_along_k, warps_along_k), (warps_along_k, 1)])?,
             owners: SplitLayout { within: 1, across: 0 },
