@@ -83,7 +83,7 @@ subjects! {
     }
     |layer| { b = layer.packed(), offsets = layer.offsets() } => { b: &b, offsets: offsets.as_slice() }
 
-    gated_packed: GatedPacked[Gated, Packed] on [5], [3] {
+    gated_packed: GatedPacked[Gated, Packed] on [2, 5], [3] {
         a: Matrix<f16, RowMajor>, b: GatedWeights<u4, f16>,
         epilogue: |gate, up, bias: PerColumn<f32>| 3.0 * gate - up + bias,
     }

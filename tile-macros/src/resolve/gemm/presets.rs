@@ -87,7 +87,10 @@ pub(super) fn of(
         (Instruction::Wgmma, ..) if may_transpose && rows != Rows::Dense => GROUPED_WGMMA,
         (Instruction::Wgmma, ..) if may_transpose && scheme.is_gated => GATED_WGMMA,
         (Instruction::Wgmma, ..) if may_transpose && scheme.summation == Summation::BlockScaled => SCALED_WGMMA,
-        (Instruction::Wgmma, ..) if scheme.element.bits() == 16 && may_transpose => WGMMA_16_BITS,
+        (Instruction::Wgmma, ..) if scheme.element.bits() == 16 && may_transpose => match request.d.0.bits() {
+            ..=16 => WGMMA_16_BITS,
+            _ => WGMMA_WIDE_OUTPUT,
+        },
         (Instruction::Wgmma, ..) if has_plain_bytes && may_transpose => match scheme.summation {
             Summation::InIntervals => PROMOTING_WGMMA_BYTES,
             _ => WGMMA_BYTES,
@@ -132,9 +135,12 @@ const WGMMA_16_BITS: &[Preset] = &[
     Preset::new([128, 192, 64], 5).in_cluster([2, 1]).transposed().down_to(136),
     Preset::new([128, 192, 64], 5).in_cluster([4, 1]).transposed().down_to(136),
     Preset::new([128, 128, 64], 6).in_cluster([1, 2]).transposed().down_to(72),
-    Preset::new([64, 192, 64], 7).in_cluster([4, 1]).transposed().down_to(136),
     Preset::new([64, 16, 256], 5).transposed(),
+    Preset::new([64, 192, 64], 7).in_cluster([4, 1]).transposed().down_to(136),
 ];
+
+/// The last has one warpgroup to store a large tile, and was timed only with a D of 16 bits.
+const WGMMA_WIDE_OUTPUT: &[Preset] = WGMMA_16_BITS.split_at(WGMMA_16_BITS.len() - 1).0;
 
 /// For 8-bit operands, whose stages hold the same bytes.
 const WGMMA_BYTES: &[Preset] = &[
