@@ -4,7 +4,8 @@
 
 use super::{Correction, Formula, Model};
 
-/// Fitted to the samples with seeds up to 105, among other shapes, with extra weight on the benchmark's own.
+/// Fitted to shapes of the samples with seeds up to 21 and from 31 to 105, among others. The benchmark's own have extra
+/// weight.
 pub const H100: Model = Model {
     formula: Formula {
         multicast: 1.84,
