@@ -103,6 +103,7 @@ pub(super) fn of(
         (_, Format::F64, Products::Gaussian) => GAUSSIAN,
         (_, Format::F64, _) => COMPLEX_F64,
         _ if scheme.summation == Summation::BlockScaled => SCALED_MMA,
+        _ if rows == Rows::Gathered => GATHERED_MMA,
         _ => MMA,
     }
 }
@@ -246,6 +247,10 @@ const TMA_GAUSSIAN: &[Preset] = &[
 ];
 
 const MMA: &[Preset] = &[Preset::new([128, 256, 64], 4), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
+
+/// With a fourth stage, the largest gated tile spills on sm_100.
+const GATHERED_MMA: &[Preset] =
+    &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 
 /// A larger tile has no registers left for its scales.
 const SCALED_MMA: &[Preset] = &[Preset::new([128, 64, 64], 3), Preset::new([64, 64, 64], 4)];
