@@ -9,6 +9,7 @@ mod hazards;
 mod layers;
 mod narrow;
 mod narrowed;
+mod oldest_nvrtc;
 mod packing;
 mod precision;
 mod realign;

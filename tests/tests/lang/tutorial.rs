@@ -119,3 +119,11 @@ fn no_product_spills() -> Result<()> {
     assert_compiles_well!(kernels::QuantisedProduct, Sm90a, Sm80);
     Ok(())
 }
+
+#[test]
+#[ignore = "tests/oldest-nvrtc runs it"]
+fn a_product_compiles_with_the_oldest_nvrtc() -> Result<()> {
+    let report = bench::Product::report(tile_cuda::Architecture::Sm90a)?.to_string();
+    assert!(report.lines().count() > 1, "it lists no kernel: {report}");
+    Ok(())
+}

@@ -6,3 +6,5 @@ mod launches;
 mod layer;
 mod products;
 mod rounding;
+
+pub(crate) use self::products::Planned;

@@ -13,7 +13,7 @@ use crate::harness::{Float, Placing, compile_every_candidate};
 macro_rules! subjects {
     ($($tests:ident: $name:ident($input:ident, $a:ident -> $output:ident, $d:ident) { $($pins:tt)* })*) => {
         tile! {$(
-            pub(super) struct $name: Gemm {
+            pub(crate) struct $name: Gemm {
                 a: Matrix<$input, $a>, b: PackedWeights<u4, $input>, d: Matrix<$output, $d>, $($pins)*
             }
         )*}

@@ -85,8 +85,10 @@ struct SplittingSource {
 // Both operands, for `mma.sync`.
 template <class Plan, class Mma>
 struct SplittingKBlock : KBlock<Plan, Mma> {
-    using KBlock<Plan, Mma>::KBlock;
     using Whole = typename KBlock<Plan, Mma>::Fragments;
+
+    template <class Parameters>
+    TILE_DEVICE SplittingKBlock(const Parameters& parameters, Thread thread) : KBlock<Plan, Mma>(parameters, thread) {}
 
     struct Pair {
         decltype(Whole::a) a;

@@ -25,7 +25,8 @@ TILE_DEVICE void with_width([[maybe_unused]] u32 width, Action action) {
     }
 }
 
-// What every mainloop has. `IS_GATHERED` if an operand comes by `cp.async`.
+// What every mainloop has. `IS_GATHERED` if an operand comes by `cp.async`. They are aggregates, since an old NVRTC
+// takes their inherited constructors for host code.
 template <class Block, class Pipeline, class Scheduler, bool IS_GATHERED>
 struct Consumer {
     using KBlock = Block;
@@ -40,10 +41,6 @@ struct Consumer {
     KBlock k_block;
     Pipeline pipeline;
     typename Mma::Accumulators accumulators{};
-
-    template <class Parameters>
-    TILE_DEVICE Consumer(const Parameters& parameters, const Pipeline& pipeline, Thread thread)
-        : k_block(parameters, thread), pipeline(pipeline) {}
 
     TILE_DEVICE void start() { accumulators = {}; }
 
@@ -63,7 +60,6 @@ struct Consumer {
 // `wgmma` reads both operands from the stage. From `start` to `finish`, the sums are in named registers.
 template <class Base>
 struct WgmmaMainloop : Base {
-    using Base::Base;
     typename Base::Stage in_flight{};
     bool holds_stage = false;
     bool overwrites = false;
@@ -112,7 +108,6 @@ struct WgmmaMainloop : Base {
 // - `make(source, stage, thread, first)` for the part from that product on, and then `of_product(product)`.
 template <class Base, class Steps>
 struct RegisterWgmmaMainloop : WgmmaMainloop<Base> {
-    using WgmmaMainloop<Base>::WgmmaMainloop;
     static constexpr bool HAS_LOOP_FOR_EACH_WIDTH = Steps::IS_COMPACT;
     Steps steps{};
 
@@ -203,7 +198,6 @@ struct SplitSteps {
 // its accumulators, times any `Scales`, while another warpgroup multiplies. That takes one tile of spare registers.
 template <class Base, int INTERVAL, class Scales>
 struct PromotingWgmmaMainloop : Base {
-    using Base::Base;
     using Mma = typename Base::Mma;
     // Threads both write and read scales, and racecheck does not see that one lane can release them for the others.
     static constexpr bool LANES_ARRIVE = !SAME<Scales, NoScales>;
@@ -251,7 +245,6 @@ struct PromotingWgmmaMainloop : Base {
 // `CARRIES`, from one k-block into the next. That costs a product of zeros after each `start`.
 template <class Base, bool CARRIES>
 struct MmaSyncMainloop : Base {
-    using Base::Base;
     using Fragments = typename Base::KBlock::Fragments;
     Fragments loaded{};
 

@@ -82,7 +82,7 @@ TILE_DEVICE void consume(
     using Epilogue = typename Kernel::Epilogue;
     using Widths = typename Kernel::Widths;
     using Tile = typename Kernel::Stores::Tile;
-    typename Kernel::Mainloop mainloop(parameters, pipeline, thread);
+    typename Kernel::Mainloop mainloop{typename Kernel::KBlock(parameters, thread), pipeline};
     typename Kernel::Stores stores(parameters.epilogue);
     typename Kernel::PingPong ping_pong;
     Intervals<Promotion> intervals;

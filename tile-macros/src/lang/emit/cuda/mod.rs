@@ -8,7 +8,7 @@ mod statements;
 mod tiles;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tile_core::__private::{Field, Footprint, RegisterLayout, ThreadMapPlan};
 
@@ -28,6 +28,8 @@ struct Printer<'a> {
     moves: HashMap<[RegisterLayout; 2], String>,
     maps: HashMap<ThreadMapPlan, String>,
     is_producer: bool,
+    /// The labels that a `goto` names, and that are still to come.
+    jumps: HashSet<String>,
     /// Whether any arithmetic on tiles follows the last start of a product, or wait for one.
     has_overlapped_work: bool,
 }
@@ -46,6 +48,7 @@ pub(super) fn source(entry: &str, analysed: &Analysed, variant: &Variant) -> (St
         moves,
         maps,
         is_producer: false,
+        jumps: HashSet::new(),
         has_overlapped_work: false,
     };
     let parameter_bytes = printer.parameters();

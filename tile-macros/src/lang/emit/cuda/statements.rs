@@ -46,10 +46,10 @@ impl Printer<'_> {
             },
             Action::Block(label, ref body) => {
                 out.block("", |out| self.body(out, body));
-                out.line(format_args!("[[maybe_unused]] {}:;", self.label("after", label)));
+                self.place_label(out, "after", label);
             }
-            Action::Break(label) => out.line(format_args!("goto {};", self.label("after", label))),
-            Action::Continue(label) => out.line(format_args!("goto {};", self.label("next", label))),
+            Action::Break(label) => self.jump(out, "after", label),
+            Action::Continue(label) => self.jump(out, "next", label),
         }
     }
 
@@ -66,9 +66,22 @@ impl Printer<'_> {
         }
         out.block("for (;;)", |out| {
             out.block("", |out| print(self, out));
-            out.line(format_args!("[[maybe_unused]] {}:;", self.label("next", label)));
+            self.place_label(out, "next", label);
         });
-        out.line(format_args!("[[maybe_unused]] {}:;", self.label("after", label)));
+        self.place_label(out, "after", label);
+    }
+
+    fn jump(&mut self, out: &mut Writer, prefix: &str, label: Label) {
+        let name = self.label(prefix, label);
+        out.line(format_args!("goto {name};"));
+        self.jumps.insert(name);
+    }
+
+    /// Only one that is used, since another draws a warning, and an old NVRTC takes no attribute on it.
+    fn place_label(&mut self, out: &mut Writer, prefix: &str, label: Label) {
+        if let Some(name) = self.jumps.take(&self.label(prefix, label)) {
+            out.line(format_args!("{name}:;"));
+        }
     }
 
     fn label(&self, prefix: &str, label: Label) -> String {
