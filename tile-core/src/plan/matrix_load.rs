@@ -62,6 +62,12 @@ impl MatrixLoadPlan {
         Self::of_matrices([&registers, &Coordinates::ORIGIN, warps], tile, transposed, 16)
     }
 
+    /// The same for bytes, with two such pairs in each register.
+    pub const fn of_byte_pairs(values: &Coordinates, tile: [usize; 2]) -> Result<Self, Violation> {
+        let registers = attempt!(values.pick(&attempt!(Layout::new(&[(values.count() / 4, 4)]))));
+        Self::of_matrices([&registers, &Coordinates::ORIGIN, &Coordinates::ORIGIN], tile, false, 8)
+    }
+
     /// The width of the elements that it moves.
     pub const fn element_bits(&self) -> usize {
         ThreadMapPlan::MAX_ACCESS_BITS / self.lines.elements_per_access

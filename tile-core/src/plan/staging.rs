@@ -63,7 +63,8 @@ pub struct StagingPlan {
     pub tile: SharedTilePlan,
     /// The chunk as the registers hold it.
     pub registers: ThreadMapPlan,
-    /// The same by `ldmatrix` and `stmatrix`, where they serve.
+    /// The same by `ldmatrix` and `stmatrix`, where they serve. Bytes only take `stmatrix`, which leaves each vector
+    /// with the pairs of its two halves in turns.
     pub matrices: Option<MatrixLoadPlan>,
     /// The chunk as coalesced vectors.
     pub vectors: ThreadMapPlan,
@@ -107,8 +108,14 @@ impl StagingPlan {
         let (tile, registers) =
             (SharedTilePlan::in_panels(staged, shape, panel)?, chunk.thread_map(staged, order.major)?);
         let is_transposed = order.major == Major::Column;
-        let matrices = MatrixLoadPlan::of_pairs(&chunk.values, chunk.shape, &Coordinates::ORIGIN, is_transposed);
-        let matrices = matrices.ok().filter(|_| element.bits() == 16 && is_plain && is_made_of_matrices(chunk));
+        let matrices = match element.bits() {
+            _ if !is_plain || !is_made_of_matrices(chunk) => None,
+            16 => MatrixLoadPlan::of_pairs(&chunk.values, chunk.shape, &Coordinates::ORIGIN, is_transposed).ok(),
+            8 if !is_transposed && has_matrices_side_by_side(chunk) => {
+                MatrixLoadPlan::of_byte_pairs(&chunk.values, chunk.shape).ok()
+            }
+            _ => None,
+        };
         Ok(Self { order, tile, registers, matrices, vectors, elements, iterators: [of_vectors, of_elements] })
     }
 
@@ -148,4 +155,13 @@ fn is_made_of_matrices(chunk: &RegisterLayout) -> bool {
     (0..WARP).all(|lane| chunk.threads.at(lane) == [lane / 4, lane % 4 * 2])
         && chunk.values.count().is_multiple_of(8)
         && (0..chunk.values.count()).step_by(2).all(is_pair)
+}
+
+/// Whether those matrices come in twos that span 16 columns, and the twos in fours.
+fn has_matrices_side_by_side(chunk: &RegisterLayout) -> bool {
+    let spans_16 = |value: usize| {
+        let [row, column] = chunk.values.at(value);
+        column.is_multiple_of(16) && chunk.values.at(value + 2) == [row, column + 8]
+    };
+    chunk.values.count().is_multiple_of(16) && (0..chunk.values.count()).step_by(4).all(spans_16)
 }

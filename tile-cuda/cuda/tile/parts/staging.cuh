@@ -34,6 +34,7 @@ struct WarpTile {
 
 // Whole warps call it. It reads of `Plan`:
 // - the staging `Tile`, and its `RegisterMap`, `VectorMap` and `ElementMap`;
+// - whether it `HAS_BYTE_MATRICES`, and if so those `ByteMatrices`;
 // - the `VectorIterator` and the `ElementIterator` over the matrix, and whether its rows are contiguous: `ALONG_ROWS`.
 // Of `Chunks` it reads `chunk_origin(chunk)` and the `SPAN_ROWS` by `SPAN_COLUMNS` that a warp's chunks lie in.
 template <class Plan, class Chunks>
@@ -139,6 +140,8 @@ public:
 
 private:
     static constexpr bool IS_PACKED = BITS<Element> < 8;
+    // One `stmatrix` does the work of eight stores of two bytes, but leaves each vector's pairs shuffled.
+    static constexpr bool SHUFFLES = TILE_HAS_STMATRIX && Plan::HAS_BYTE_MATRICES;
 
     WarpTile warp_;
     typename Plan::VectorIterator vectors_;
@@ -151,7 +154,8 @@ private:
         TILE_UNROLL
         for (int index = 0; index < N / Values::LENGTH; ++index) {
             const Values chunk = values.template part<Values::LENGTH>(index);
-            Tile(warp_.scratch).template store<typename Plan::RegisterMap>(warp_.lane, chunk);
+            if constexpr (SHUFFLES) stage_shuffled<typename Plan::ByteMatrices>(chunk);
+            else Tile(warp_.scratch).template store<typename Plan::RegisterMap>(warp_.lane, chunk);
             __syncwarp();
             drain(index);
             // The next chunk overwrites the staging tile.
@@ -159,8 +163,33 @@ private:
         }
     }
 
-    TILE_DEVICE void store_vectors(int chunk) const {
+    template <class Matrices>
+    TILE_DEVICE void stage_shuffled(const Values& chunk) const {
+        TILE_UNROLL
+        for (int access = 0; access < Matrices::ACCESSES; ++access) {
+            const SharedAddress row = Tile(warp_.scratch).template address<Matrices>(warp_.lane, access);
+            store_matrices<false>(row, chunk.words + 4 * access);
+        }
+    }
+
+    TILE_DEVICE Values staged_vectors() const {
         const Values vectors = Tile(warp_.scratch).template load<VectorMap>(warp_.lane);
+        if constexpr (SHUFFLES) {
+            // Each word of a vector has a pair of its first half, and then the same pair of its second.
+            Values ordered;
+            TILE_UNROLL
+            for (int word = 0; word < Values::WORDS; ++word) {
+                const u32* const two = vectors.words + word / 4 * 4 + word % 2 * 2;
+                ordered.words[word] = permute_bytes(two[0], two[1], word % 4 < 2 ? 0x5410 : 0x7632);
+            }
+            return ordered;
+        } else {
+            return vectors;
+        }
+    }
+
+    TILE_DEVICE void store_vectors(int chunk) const {
+        const Values vectors = staged_vectors();
         const auto target = at(vectors_, chunk);
         TILE_UNROLL
         for (int access = 0; access < VectorMap::ACCESSES; ++access) {
@@ -169,6 +198,10 @@ private:
     }
 
     TILE_DEVICE void store_elements(int chunk) const {
+        if constexpr (SHUFFLES) {
+            Tile(warp_.scratch).template store<VectorMap>(warp_.lane, staged_vectors());
+            __syncwarp();
+        }
         const auto target = at(elements_, chunk);
         each_single([&](int access) { return load_shared<Single>(single_address(access)); },
                     [&](int access, Single value) { store_single(target, access, value); });

@@ -166,10 +166,15 @@ pub(crate) fn staging(out: &mut Writer, name: &str, chunks: &str, plan: &Staging
     const MAPS: [&str; 3] = ["RegisterMap", "VectorMap", "ElementMap"];
     part(out, name, ("tile/parts/staging.cuh", "Staging"), &format!(", {chunks}"), |out| {
         out.flag("ALONG_ROWS", plan.order.major == Major::Row);
-        for ((name, map), matrices) in MAPS.iter().zip(plan.maps()).zip([plan.matrices, None, None]) {
+        let of_bits = |bits| plan.matrices.filter(|load| load.element_bits() == bits);
+        for ((name, map), matrices) in MAPS.iter().zip(plan.maps()).zip([of_bits(16), None, None]) {
             thread_map::print(out, name, &MapPlan { matrices, ..MapPlan::of(map) });
         }
-        let lines = plan.matrices.map(|_| "RegisterMap::Matrices");
+        out.flag("HAS_BYTE_MATRICES", of_bits(8).is_some());
+        if let Some(load) = of_bits(8) {
+            thread_map::matrix_load(out, "ByteMatrices", &load);
+        }
+        let lines = of_bits(16).map(|_| "RegisterMap::Matrices").or(of_bits(8).map(|_| "ByteMatrices"));
         shared_tile(out, "Tile", &plan.tile, &[&MAPS, lines.as_slice()].concat());
         for (access, iterator) in ["Vector", "Element"].into_iter().zip(&plan.iterators) {
             // In a plain order, the matrix has the same coordinates as the staging tile.
