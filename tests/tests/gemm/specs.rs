@@ -1,9 +1,10 @@
 //! The kernels under test. Between them, each schedule sees every combination of layouts, every element, every width
 //! of swizzle and sides that are not powers of two.
 
+use tile_cuda::__private::GemmSpec;
 use tile_cuda::prelude::*;
 
-use crate::harness::{Subject, check_every_candidate, compile_every_candidate};
+use crate::harness::{Case, Placing, Subject, check, check_every_candidate, compile_every_candidate};
 
 macro_rules! subjects {
     ($($tests:ident: $name:ident($input:ident, $a:ident, $b:ident -> $output:ident, $d:ident) { $($pins:tt)* })*) => {
@@ -75,6 +76,9 @@ subjects! {
     mma_ccc: MmaCcc(f16, ColumnMajor, ColumnMajor -> f16, ColumnMajor) {
         warp_shape: [64, 32, 64], architectures: [sm_90a],
     }
+    mma_persistent: MmaPersistent(bf16, RowMajor, RowMajor -> f32, RowMajor) {
+        threadblock_shape: [128, 128, 32], warp_shape: [64, 32, 32], stages: 4, architectures: [sm_80, sm_90a],
+    }
 
     wgmma_rrr: WgmmaRrr(f16, RowMajor, RowMajor -> f32, RowMajor) {
         threadblock_shape: [128, 96, 32], operator_shape: [64, 96, 16],
@@ -99,4 +103,18 @@ subjects! {
 #[test]
 fn the_candidates_for_little_shared_memory_are_exact_within_it() {
     check_every_candidate::<Product>(&Device::emulator(Architecture::Sm86).unwrap());
+}
+
+/// A block's first tile is wholly inside, and its next is too, or lies on an edge. Its loads are a part of a tile
+/// ahead, or several tiles.
+#[test]
+fn loads_run_on_from_one_tile_into_the_next() {
+    let (device, candidate) = (Device::from_env().unwrap(), MmaPersistent::CANDIDATES[0]);
+    assert!(candidate.is_persistent);
+    let (stream, kernel) = (device.stream().unwrap(), MmaPersistent::load(&device).unwrap());
+    let [m, n, k] = candidate.tile;
+    for depth in [k, 2 * k - 8, 3 * k, 5 * k - 8] {
+        let sizes = [m * device.multiprocessors() + 5, 2 * n + 8, depth];
+        check(&stream, &kernel, candidate.entry, Case(sizes, [1; 3], [Placing::Aligned; 3]));
+    }
 }

@@ -117,6 +117,8 @@ void fence_barrier_init();
 void barrier_init(u32 barrier, u32 arrivals);
 void barrier_expect(u32 barrier, u32 bytes);
 void barrier_arrive(u32 barrier, u32 rank, u32 arrivals = 1);
+// Counts bytes that the thread has stored in that block.
+void barrier_complete(u32 barrier, u32 rank, u32 bytes);
 void barrier_wait(u32 barrier, u32 parity);
 
 // ---- copies.cpp

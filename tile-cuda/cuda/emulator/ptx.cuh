@@ -223,6 +223,14 @@ void store_to_peer(SharedAddress address, u32 rank, const T& value, bool is_want
     if (is_wanted) engine::store_to_peer(address, rank, &value, sizeof(T));
 }
 
+inline constexpr bool HAS_ASYNC_STORES = true;
+
+template <class T>
+void store_to_peer_async(SharedAddress address, SharedAddress barrier, u32 rank, const T& value) {
+    engine::store_to_peer(address, rank, &value, sizeof(T));
+    engine::barrier_complete(barrier, rank, sizeof(T));
+}
+
 #endif
 #if TILE_HAS_TMA
 

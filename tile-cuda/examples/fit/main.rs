@@ -7,7 +7,8 @@
 //!
 //! The first times every likely choice for each type of product, on a sample of shapes. The second prints the constants
 //! for `src/kernels/gemm/model/h100.rs`, after some minutes. Several runs' times can be joined, and a line that is
-//! repeated weighs more. Judge the constants on another seed, with `bench --sample`.
+//! repeated weighs more. Times of only the f64 kernels refit only those. Judge the constants on another seed, with
+//! `bench --sample`.
 
 mod measure;
 #[path = "../bench/models.rs"]

@@ -15,11 +15,12 @@ type Times = Vec<(Workload, f64)>;
 
 const STEPS: i32 = 400;
 const RATE: f64 = 0.03;
-/// What the loss gains by the square of each of the correction's weights, which keeps it from learning noise.
+/// What the loss gains by the square of each of a correction's weights, which keeps it from learning noise.
 const DECAY: f64 = 0.05;
-/// The model's parameters are the logarithms of so many constants of the formula, and then the correction's weights.
+/// The model's parameters are the logarithms of so many constants of the formula, and then the corrections' weights.
 const CONSTANTS: usize = size_of::<Formula>() / 8;
-const PARAMETERS: usize = CONSTANTS + size_of::<Correction>() / 8;
+const WEIGHTS: usize = size_of::<Correction>() / 8;
+const PARAMETERS: usize = CONSTANTS + H100.corrections.len() * WEIGHTS;
 
 pub(crate) fn run() -> Result<()> {
     let read = |line: serde_json::Result<Vec<(Vec<usize>, f64)>>| -> Option<Times> {
@@ -41,12 +42,15 @@ pub(crate) fn run() -> Result<()> {
         });
         let changes: Vec<_> = changes.collect();
         numbers_mut(&mut model.formula).iter_mut().zip(&changes).for_each(|(it, change)| *it *= change.exp());
-        numbers_mut(&mut model.correction).iter_mut().zip(&changes[CONSTANTS..]).for_each(|(it, change)| *it += change);
+        numbers_mut(&mut model.corrections)
+            .iter_mut()
+            .zip(&changes[CONSTANTS..])
+            .for_each(|(it, change)| *it += change);
     }
     for constant in numbers_mut(&mut model.formula) {
         *constant = format!("{constant:.2e}").parse()?;
     }
-    numbers_mut(&mut model.correction).iter_mut().for_each(|weight| *weight = (*weight * 1e3).round() / 1e3);
+    numbers_mut(&mut model.corrections).iter_mut().for_each(|weight| *weight = (*weight * 1e3).round() / 1e3);
     println!("{model:?}");
     for (name, model) in [("present", H100), ("new", model)] {
         let speeds: Vec<_> = products.iter().map(|times| (String::new(), speed(&model, times))).collect();
@@ -92,16 +96,23 @@ fn gradient(model: &Model, products: &[Times]) -> Vec<f64> {
             for (sum, formula) in sums.iter_mut().zip(&nudged) {
                 *sum += slope * ((formula.product(work) * factor + formula.copying(work.copies)) / whole - 1.0) / NUDGE;
             }
-            let (share, by_weight) = (model.formula.product(work) * factor / whole, model.correction.gradient(work));
-            sums[CONSTANTS..].iter_mut().zip(numbers(&by_weight)).for_each(|(sum, by)| *sum += slope * share * by);
+            let (share, which) = (model.formula.product(work) * factor / whole, Model::correction_of(work.family));
+            let (own, by_weight) = (&mut sums[CONSTANTS + which * WEIGHTS..], model.corrections[which].gradient(work));
+            own.iter_mut().zip(numbers(&by_weight)).for_each(|(sum, by)| *sum += slope * share * by);
         }
         sums
     };
-    let decay = numbers(&model.correction).iter().map(|weight| 2.0 * DECAY * weight);
+    let decay = numbers(&model.corrections).iter().map(|weight| 2.0 * DECAY * weight);
     let mut total: Vec<_> = [0.0; CONSTANTS].into_iter().chain(decay).collect();
     // They add in one order, so a fit can be repeated.
     for sums in products.par_iter().map(of_product).collect::<Vec<_>>() {
         total.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+    }
+    // Where a correction has no times, its families keep their estimates.
+    let is_timed = |which| products.iter().flatten().any(|(work, _)| Model::correction_of(work.family) == which);
+    for which in (0..model.corrections.len()).filter(|&which| !is_timed(which)) {
+        total[..Formula::SHARED].fill(0.0);
+        total[CONSTANTS + which * WEIGHTS..][..WEIGHTS].fill(0.0);
     }
     total
 }

@@ -23,6 +23,7 @@ headers! {
     "gemm/epilogue_inputs.cuh",
     "gemm/gemv.cuh",
     "gemm/multistage/loaders.cuh",
+    "gemm/multistage/persistent.cuh",
     "gemm/multistage/schedule.cuh",
     "gemm/promotion.cuh",
     "gemm/row_loaders.cuh",

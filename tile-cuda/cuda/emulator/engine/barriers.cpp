@@ -205,6 +205,16 @@ void barrier_arrive(u32 address, u32 rank, u32 arrivals) {
     pause();
 }
 
+void barrier_complete(u32 address, u32 rank, u32 bytes) {
+    note_caller();
+    Block& block = peer("an asynchronous store", rank);
+    Mbarrier& barrier = find_mbarrier("an asynchronous store", block, address);
+    if (&block != running->block) barrier.latest_remote = ++block.remote_arrivals;
+    barrier.missing_bytes -= bytes;
+    release(*running, barrier.released);
+    settle(block, barrier);
+}
+
 void barrier_wait(u32 address, u32 parity) {
     note_caller();
     if (parity > 1) fail("barrier_wait takes a parity of 0 or 1, not %u", parity);

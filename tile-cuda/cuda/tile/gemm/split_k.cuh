@@ -77,6 +77,9 @@ struct WarpSplitK {
 //
 // The network between multiprocessors is what takes the time. So if `Plan::COLUMNS_IN_RUN` is above 0, only the runs of
 // the tile's first `width` columns are sent. No stored result depends on the others.
+//
+// Each owner counts the bytes at an mbarrier of its own, from `Plan::BARRIERS_AT` on. A second barrier of the whole
+// cluster would first wait for every store to drain.
 template <class Plan, class Scheduler>
 struct ClusterSplitK {
     template <class Accumulators>
@@ -85,24 +88,43 @@ struct ClusterSplitK {
         using Run = typename Partial::Run;
         const u32 split = Scheduler::split(), splits = Scheduler::splits();
         if (splits <= 1) return true;
-        // Every block must have finished with its stages. Only the full barrier orders what threads copied there.
-        if constexpr (Plan::THREADS_FILL_STAGES) cluster_sync();
-        else cluster_meet();
         const u32 owner = Plan::owner(thread.warp, splits), first = Plan::first_slot(thread.warp, splits);
+        const u32 runs = runs_to_send<Accumulators::LENGTH / Run::LENGTH>(width);
+        const SharedAddress barrier = shared_memory() + Plan::BARRIERS_AT + thread.warp * sizeof(u64);
+        if (HAS_ASYNC_STORES && owner == split) {
+            if (thread.lane() == 0) barrier_init(barrier, 1);
+            // For racecheck, which otherwise reports a race between these two.
+            __syncwarp();
+            if (thread.lane() == 0) barrier_expect(barrier, (splits - 1) * runs * 32 * sizeof(Run));
+            if (thread.lane() == 0) fence_barrier_init();
+        }
+        // Every block must have finished with its stages. Only the full barrier orders threads' own accesses to them.
+        if constexpr (Plan::THREADS_USE_STAGES) cluster_sync();
+        else cluster_meet();
         if (owner != split) {
             const u32 rank = Scheduler::first_rank(owner) + Scheduler::rank_in_group();
-            Partial::each_run(first + split, thread, [&](SharedAddress address, int run) {
-                const bool is_wanted = Plan::COLUMNS_IN_RUN == 0 || u32(run * Plan::COLUMNS_IN_RUN) < width;
-                store_to_peer(address, rank, accumulators.template part<Run::LENGTH>(run), is_wanted);
+            Partial::each_run(first + split, thread, [&](SharedAddress address, u32 run) {
+                const Run sums = accumulators.template part<Run::LENGTH>(run);
+                if constexpr (!HAS_ASYNC_STORES) store_to_peer(address, rank, sums, run < runs);
+                else if (run - run % 2 < runs) store_to_peer_async(address, barrier, rank, sums);
             });
         }
-        cluster_sync();
+        if constexpr (!HAS_ASYNC_STORES) cluster_sync();
         if (owner != split) return false;
+        if constexpr (HAS_ASYNC_STORES) barrier_wait(barrier, 0);
         TILE_NO_UNROLL
         for (u32 other = 1; other < splits; ++other) {
             add_sums<Accumulators>(accumulators, Partial::load(first + (split ^ other), thread));
         }
         return true;
+    }
+
+private:
+    // They go in twos, since an asynchronous store takes a branch and not a predicate.
+    template <u32 RUNS>
+    static TILE_DEVICE u32 runs_to_send([[maybe_unused]] u32 width) {
+        if constexpr (constexpr u32 COLUMNS = 2 * Plan::COLUMNS_IN_RUN; COLUMNS == 0) return RUNS;
+        else return min((width + COLUMNS - 1) / COLUMNS * 2, RUNS);
     }
 };
 

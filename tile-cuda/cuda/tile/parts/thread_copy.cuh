@@ -27,12 +27,14 @@ public:
         }
     }
 
-    // The same for a tile that is wholly inside, and so needs no predicates.
+    // The same for a tile that is wholly inside, and so needs no predicates. It starts one of so many `parts`.
     template <class Iterator, class Tile>
-    static TILE_DEVICE void load_async_inside(const Iterator& source, const Tile& tile, u32 thread) {
+    static TILE_DEVICE void load_async_inside(
+        const Iterator& source, const Tile& tile, u32 thread, int part = 0, int parts = 1) {
         if (is_idle<Iterator>(thread)) return;
         TILE_UNROLL
         for (int access = 0; access < Map::ACCESSES; ++access) {
+            if (access * parts / Map::ACCESSES != part) continue;
             source.template copy_async<true>(tile.template address<Map>(thread, access), access);
         }
     }

@@ -93,6 +93,23 @@ TILE_DEVICE void store_to_peer(SharedAddress address, u32 rank, const T& value, 
                     "r"(u32{is_wanted}) : "memory");
 }
 
+// `st.async` came with CUDA 12.1.
+inline constexpr bool HAS_ASYNC_STORES = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201;
+
+// The same, and the bytes count at that block's `barrier` when they have landed, as the TMA's do.
+template <class T>
+TILE_DEVICE void store_to_peer_async(SharedAddress address, SharedAddress barrier, u32 rank, const T& value) {
+    u32 words[4];
+    static_assert(sizeof(T) == sizeof(words));
+    memcpy(words, &value, sizeof(words));
+    asm volatile("{\n.reg .b32 remote, counter;\nmapa.shared::cluster.u32 remote, %0, %2;\n"
+                 "mapa.shared::cluster.u32 counter, %1, %2;\n"
+                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 "
+                 "[remote], {%3, %4, %5, %6}, [counter];\n}"
+                 :: "r"(address), "r"(barrier), "r"(rank), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+}
+
 #endif
 #if TILE_HAS_DEPENDENT_LAUNCH
 

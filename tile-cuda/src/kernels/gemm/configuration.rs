@@ -147,8 +147,8 @@ impl fmt::Display for Configuration {
 }
 
 fn scheduler(candidate: &GemmCandidate) -> TileSchedulerPlan {
-    let GemmCandidate { tile: [m, n, _], min_width, width_step, cluster, most_splits, loads, slices_k, .. } =
+    let GemmCandidate { tile: [m, n, _], min_width, width_step, cluster, most_splits, is_persistent, slices_k, .. } =
         *candidate;
-    let (is_persistent, width_step) = (matches!(loads, Loads::Boxes(_)), (min_width < n).then_some(width_step));
+    let width_step = (min_width < n).then_some(width_step);
     TileSchedulerPlan { tile: [m, n], cluster, is_persistent, most_splits, slices_k, width_step }
 }

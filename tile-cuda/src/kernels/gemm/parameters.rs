@@ -29,7 +29,7 @@ pub(super) unsafe fn launch(
     let whole = configuration.grid(problem, width).expect("a configuration that suits a problem has a grid");
     let (candidate, sums) =
         (&configuration.candidate, slices.map(|it| it.parameters(problem, address)).unwrap_or_default());
-    let (tiles, grid) = slices.map_or(whole, |slices| slices.cut(whole, matches!(candidate.loads, Loads::Boxes(_))));
+    let (tiles, grid) = slices.map_or(whole, |slices| slices.cut(whole, candidate.is_persistent));
     let own = &if candidate.is_transposed { problem.transposed() } else { *problem };
     // SAFETY: the parameters are those of each kernel's schedule, and the problem meets its demands of size and
     // alignment. The kernel's predicates then keep it within the matrices and the partial sums, whatever offsets and

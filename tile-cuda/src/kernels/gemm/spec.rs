@@ -64,6 +64,8 @@ pub struct GemmCandidate {
     pub cluster: [usize; 2],
     pub stages: usize,
     pub most_splits: usize,
+    /// Whether a block takes tile after tile.
+    pub is_persistent: bool,
     /// Whether it can leave the partial sums of slices of K.
     pub slices_k: bool,
     pub threads: usize,

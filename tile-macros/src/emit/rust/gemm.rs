@@ -223,7 +223,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
             }
         }
     });
-    let (slices_k, Widths { min: min_width, step: width_step }) = (config.slices_k, config.widths);
+    let Configuration { is_persistent, slices_k, widths: Widths { min: min_width, step: width_step }, .. } = *config;
     let loads = match (config.is_warp_specialised(), config.aligned) {
         _ if config.role == Role::Gemv => quote!(Gemv),
         _ if config.role == Role::Join => {
@@ -255,6 +255,7 @@ fn candidate(library: &Library, item: &str, candidate: &Candidate) -> TokenStrea
             cluster: [#(#cluster),*],
             stages: #stages,
             most_splits: #most_splits,
+            is_persistent: #is_persistent,
             slices_k: #slices_k,
             threads: #threads,
             shared_bytes: #shared_bytes,

@@ -45,6 +45,8 @@ pub(crate) struct Configuration {
     pub(crate) resident: usize,
     /// Whether it needs the rows or columns of A and B aligned to 16 bytes.
     pub(crate) aligned: bool,
+    /// Whether a block takes tile after tile, as it always does in the warp-specialised schedule.
+    pub(crate) is_persistent: bool,
     /// The most multicast groups among which a launch may split K.
     pub(crate) most_splits: usize,
     /// Whether it can leave the partial sums of each slice of K in scratch memory.
@@ -156,8 +158,8 @@ impl Configuration {
     }
 
     pub(crate) fn scheduler(&self) -> TileSchedulerPlan {
-        let ([m, n, _], Self { cluster, most_splits, slices_k, widths, .. }) = (self.mma.threadblock, *self);
-        let is_persistent = self.is_warp_specialised();
+        let ([m, n, _], Self { cluster, is_persistent, most_splits, slices_k, widths, .. }) =
+            (self.mma.threadblock, *self);
         let width_step = self.narrows().then_some(widths.step);
         TileSchedulerPlan { tile: [m, n], cluster, is_persistent, most_splits, slices_k, width_step }
     }
@@ -242,7 +244,7 @@ impl Configuration {
         };
         // Adding up the partial sums of a larger tile takes longer than a smaller tile loses.
         let paying: &[usize] = match self.mma.accumulator_registers() {
-            _ if !self.mma.is_wgmma() || self.rows != Rows::Dense => &[],
+            _ if !self.is_warp_specialised() || self.rows != Rows::Dense => &[],
             ..=64 => &[8, 4, 2],
             // With gated 4-bit weights, adding up so many partial sums spills.
             _ if self.scheme.is_gated && self.scheme.has_weights => &[],
@@ -257,6 +259,13 @@ impl Configuration {
         let is_plain = self.rows == Rows::Dense && !self.scheme.has_weights && !self.scheme.is_gated;
         let is_quick = self.scheme.element.bits() <= 16 && self.promoted_registers() > 96;
         is_plain && !is_quick
+    }
+
+    /// Whether a multistage block has no neighbour to hide its first loads, and a loop that can run on into a new tile.
+    pub(crate) fn suits_persistence(&self) -> bool {
+        let is_alone = 2 * self.threads() * self.needed_registers() > Capabilities::REGISTERS;
+        let has_whole_k = !self.slices_k && self.slots() == 0 && self.promotion() == Promotion::Never;
+        is_alone && has_whole_k && self.aligned && self.rows == Rows::Dense && !self.scheme.has_weights
     }
 
     /// The slots in which warps leave partial sums: none unless K is split, among warps or among blocks.

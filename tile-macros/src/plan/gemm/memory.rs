@@ -21,6 +21,8 @@ pub(crate) struct MemoryPlan {
     pub(crate) scratch: SharedRegion,
     pub(crate) barriers: SharedRegion,
     pub(crate) ping_pong: SharedRegion,
+    /// Where each warp waits for the partial sums of other blocks.
+    pub(crate) split_barriers: SharedRegion,
 }
 
 impl MemoryPlan {
@@ -30,14 +32,15 @@ impl MemoryPlan {
         let mut regions = [
             pipeline.stages_region().during(MAINLOOP, MAINLOOP),
             SharedRegion::new(config.partial_sums_bytes(), ACCESS_ALIGNMENT).during(EPILOGUE, EPILOGUE),
-            // A producer loads the next tile during the epilogue, unless K is split and there is none.
-            if config.is_warp_specialised() { scratch } else { scratch.during(EPILOGUE, EPILOGUE) },
+            // The next tile is loaded during the epilogue, unless K is split and there is none.
+            if config.is_persistent { scratch } else { scratch.during(EPILOGUE, EPILOGUE) },
             pipeline.barriers_region(),
             SharedRegion::barriers(usize::from(config.ping_pong_offset() > 0)),
+            SharedRegion::barriers(if config.most_splits > 1 { config.warps() } else { 0 }),
         ];
         SharedRegion::allocate(&mut regions);
-        let [stages, partial_sums, scratch, barriers, ping_pong] = regions;
-        Self { pipeline, tiles, stages, partial_sums, scratch, barriers, ping_pong }
+        let [stages, partial_sums, scratch, barriers, ping_pong, split_barriers] = regions;
+        Self { pipeline, tiles, stages, partial_sums, scratch, barriers, ping_pong, split_barriers }
     }
 
     /// It follows from the shapes alone, so that a search need not lay the tiles out.
@@ -59,8 +62,8 @@ impl MemoryPlan {
         (PipelinePlan::new(config.stages, &mut tiles, signal), tiles)
     }
 
-    pub(crate) fn regions(&self) -> [SharedRegion; 5] {
-        [self.stages, self.partial_sums, self.scratch, self.barriers, self.ping_pong]
+    pub(crate) fn regions(&self) -> [SharedRegion; 6] {
+        [self.stages, self.partial_sums, self.scratch, self.barriers, self.ping_pong, self.split_barriers]
     }
 
     pub(crate) fn bytes(&self) -> usize {

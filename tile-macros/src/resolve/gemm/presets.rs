@@ -103,7 +103,6 @@ pub(super) fn of(
         (_, Format::F64, Products::Gaussian) => GAUSSIAN,
         (_, Format::F64, _) => COMPLEX_F64,
         _ if scheme.summation == Summation::BlockScaled => SCALED_MMA,
-        _ if rows == Rows::Gathered => GATHERED_MMA,
         _ => MMA,
     }
 }
@@ -227,15 +226,28 @@ const SMALL_F64: Preset = Preset { warps_k: 2, ..Preset::new([32, 64, 128], 3) }
 const COMPLEX_F64: &[Preset] = &[Preset::new([64, 64, 128], 3), Preset::new([32, 32, 64], 4)];
 const GAUSSIAN: &[Preset] = &[Preset::new([64, 32, 128], 4), Preset::new([32, 32, 64], 4)];
 
+/// The tensor cores limit these, so what counts is how evenly the tiles fill the GPU. Small ones share their loads,
+/// since L2 would limit them first.
 const TMA_F64: &[Preset] = &[
     Preset::tma_mma([128, 128, 128], 3, [16, 8, 4]),
-    Preset::tma_mma([64, 32, 128], 8, [16, 8, 4]),
+    Preset::tma_mma([128, 64, 128], 4, [16, 8, 4]).down_to(8).in_cluster([1, 2]),
+    Preset::tma_mma([64, 96, 128], 5, [16, 8, 4]),
+    Preset::tma_mma([64, 64, 128], 6, [16, 8, 4]).in_cluster([2, 1]),
+    Preset::tma_mma([64, 32, 128], 8, [16, 8, 4]).in_cluster([1, 2]),
+    Preset::tma_mma([64, 16, 128], 8, [16, 8, 4]),
+    Preset::tma_mma([16, 64, 128], 8, [16, 8, 4]),
     Preset::tma_mma([256, 64, 64], 5, [16, 8, 4]).transposed().down_to(24),
+    Preset::tma_mma([128, 112, 64], 7, [16, 8, 4]).transposed().down_to(72),
     Preset::tma_mma([128, 64, 128], 4, [16, 8, 4]).transposed().down_to(8),
 ];
 const TMA_COMPLEX_F64: &[Preset] = &[
     Preset::tma_mma([128, 64, 128], 4, [8, 8, 4]),
+    Preset::tma_mma([128, 48, 128], 4, [8, 8, 4]).down_to(8),
+    Preset::tma_mma([64, 32, 128], 8, [8, 8, 4]).down_to(8),
+    Preset::tma_mma([32, 16, 128], 8, [8, 8, 4]),
     Preset::tma_mma([128, 48, 128], 4, [8, 8, 4]).transposed().down_to(8),
+    Preset::tma_mma([192, 32, 128], 3, [8, 8, 4]).transposed().down_to(24),
+    Preset::tma_mma([64, 64, 128], 6, [8, 8, 4]).transposed().down_to(40),
     Preset::tma_mma([64, 32, 128], 8, [8, 8, 4]).transposed().down_to(8),
     Preset::new([32, 32, 64], 4),
 ];
@@ -246,11 +258,7 @@ const TMA_GAUSSIAN: &[Preset] = &[
     Preset::new([32, 32, 64], 4),
 ];
 
-const MMA: &[Preset] = &[Preset::new([128, 256, 64], 4), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
-
-/// With a fourth stage, the largest gated tile spills on sm_100.
-const GATHERED_MMA: &[Preset] =
-    &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
+const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 
 /// A larger tile has no registers left for its scales.
 const SCALED_MMA: &[Preset] = &[Preset::new([128, 64, 64], 3), Preset::new([64, 64, 64], 4)];

@@ -81,6 +81,10 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
     for config in configs.iter_mut().filter(|_| may_vary) {
         config.most_splits = config.useful_splits(MemoryPlan::pipeline(config).0.stages_region().bytes);
         config.slices_k = config.suits_slices();
+        // A split takes a few more barriers.
+        if config.most_splits > 1 && !mma.fits(config)? {
+            config.most_splits = 1;
+        }
     }
     let slices_k = configs.iter().any(|config| config.slices_k);
     // It pays where the tiles would have to split the operands, or to copy them.
@@ -98,6 +102,9 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         let skinny = skinny.filter_map(|preset| mma.configuration(&mma.fitted(preset)).ok());
         let unaligned = skinny.map(|config| Configuration { slices_k, ..config }).chain([general]);
         configs.extend(unaligned.map(|config| Configuration { aligned: false, ..config }));
+    }
+    for config in configs.iter_mut().filter(|config| !config.is_persistent && config.suits_persistence()) {
+        config.is_persistent = mma.fits(&Configuration { is_persistent: true, ..*config })?;
     }
     Ok(configs)
 }
@@ -226,6 +233,7 @@ impl Planner<'_> {
             stages: request.stages.unwrap_or(preset.stages),
             resident: preset.resident,
             aligned: true,
+            is_persistent: mma.uses_tma,
             most_splits: 1,
             slices_k: false,
             widths: Widths::only(preset.threadblock[1]),
@@ -238,9 +246,7 @@ impl Planner<'_> {
         let mut config = self.arranged(preset, warp)?;
         config.widths = self.widths(&config, preset.min_width).unwrap_or(config.widths);
         limits::shapes(&config)?;
-        let epilogue = AccumulatorPlan::new(&config)
-            .and_then(|accumulators| EpiloguePlan::new(&config, &accumulators, &config.product(self.request)));
-        let epilogue = epilogue.map_err(faults)?;
+        let epilogue = self.epilogue(&config)?;
         loop {
             match limits::fits(&config, &MemoryPlan::new(&config, &epilogue), self.architecture) {
                 Ok(()) => return Ok(config),
@@ -253,6 +259,15 @@ impl Planner<'_> {
                 Err(fault) => return Err(vec![fault]),
             }
         }
+    }
+
+    fn epilogue(&self, config: &Configuration) -> Planned<EpiloguePlan> {
+        let accumulators = AccumulatorPlan::new(config).map_err(faults)?;
+        EpiloguePlan::new(config, &accumulators, &config.product(self.request)).map_err(faults)
+    }
+
+    fn fits(&self, config: &Configuration) -> Planned<bool> {
+        Ok(limits::fits(config, &MemoryPlan::new(config, &self.epilogue(config)?), self.architecture).is_ok())
     }
 
     /// The widths down to `min`, if its tile can narrow. Such a tile starts at any multiple of a vector, which only a

@@ -20,8 +20,8 @@ struct TileLoader {
         else Plan::Copy::load(source, tile, threadIdx.x);
     }
 
-    TILE_DEVICE void load_inside(SharedAddress stage) const {
-        Plan::Copy::load_async_inside(source, typename Plan::Tile(stage + Plan::AT), threadIdx.x);
+    TILE_DEVICE void load_inside(SharedAddress stage, int part, int parts) const {
+        Plan::Copy::load_async_inside(source, typename Plan::Tile(stage + Plan::AT), threadIdx.x, part, parts);
     }
 };
 
@@ -45,6 +45,12 @@ struct ThreadLoader : TileLoader<Plan> {
         if constexpr (Plan::IS_UP) return parameters.up;
         else if constexpr (Plan::IS_A) return parameters.a;
         else return parameters.b;
+    }
+
+    // Of a K that is not sliced.
+    template <class Parameters>
+    static TILE_DEVICE u32 whole_k_blocks(const Parameters& parameters) {
+        return static_cast<u64>(Plan::IS_A ? matrix_of(parameters).columns : matrix_of(parameters).rows) / Mma::K;
     }
 
     TILE_DEVICE void end_k_block(SharedAddress) {
@@ -88,10 +94,19 @@ struct ThreadLoaders : Loader... {
         return {Loader::of(parameters, tile, k)...};
     }
 
+    // Whether K is just so many whole k-blocks.
+    template <class Parameters>
+    static TILE_DEVICE bool are_whole(const Parameters& parameters, u32 count) {
+        return ((Loader::whole_k_blocks(parameters) == count) & ...);
+    }
+
     TILE_DEVICE bool are_inside() const { return (Loader::is_inside & ...); }
     TILE_DEVICE void load(SharedAddress stage) const { (Loader::load(stage), ...); }
-    TILE_DEVICE void load_inside(SharedAddress stage) const { (Loader::load_inside(stage), ...); }
     TILE_DEVICE void end_k_block(SharedAddress stage) { (Loader::end_k_block(stage), ...); }
+
+    TILE_DEVICE void load_inside(SharedAddress stage, int part, int parts) const {
+        (Loader::load_inside(stage, part, parts), ...);
+    }
 };
 
 }  // namespace tile::detail

@@ -50,8 +50,9 @@ struct MultistageMainloop {
     }
 
     // Multiplies a k-block, and if it `refills`, loads the stage of the one before. Predicates cost more instructions
-    // than the copies themselves, so only those of a k-block that `is_inside` go among the multiplies. They go
-    // together, since ptxas pads each run of them.
+    // than the copies themselves, so only those of a k-block that `is_inside` go among the multiplies. They go in so
+    // many `PARTS`. ptxas pads each, but a large tile's would crowd out the loads of fragments if they went together.
+    template <int PARTS = 1>
     TILE_DEVICE void multiply(bool refills, bool is_inside) {
         constexpr int LAST = KBlock::PRODUCTS - 1;
         if (!is_inside && refills) loaders.load(pipeline.acquire());
@@ -61,7 +62,7 @@ struct MultistageMainloop {
         for (int product = 0; product <= LAST; ++product) {
             const auto current = next;
             if (product < LAST) next = k_block.fragments(stage, product + 1);
-            if (is_inside && product == 0) loaders.load_inside(pipeline.acquire());
+            if (is_inside && product < PARTS) loaders.load_inside(pipeline.acquire(), product, PARTS);
             if (product == LAST) {
                 commit(refills);
                 stage = pipeline.wait();

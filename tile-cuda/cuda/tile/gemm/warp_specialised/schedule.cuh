@@ -76,13 +76,28 @@ TILE_DEVICE void produce(
 }
 
 template <class Kernel>
-TILE_DEVICE void consume(
-    const typename Kernel::Parameters& parameters, const typename Kernel::Pipeline& pipeline, Thread thread) {
+TILE_DEVICE typename Kernel::Pipeline pipeline_at(SharedAddress memory) {
+    return {memory + Kernel::STAGES_AT, memory + Kernel::BARRIERS_AT};
+}
+
+template <class Kernel>
+TILE_DEVICE typename Kernel::Mainloop mainloop_of(const typename Kernel::Parameters& parameters, Thread thread) {
+    SharedAddress memory = shared_memory();
+    // With three planes of sums, the compiler would save registers by finding each address anew in every k-block.
+    if constexpr (Kernel::Mainloop::Mma::PLANES == 3) {
+        memory = __shfl_sync(~0u, memory, 0);
+        thread.index = __shfl_sync(~0u, thread.index, thread.lane());
+    }
+    return {typename Kernel::KBlock(parameters, thread), pipeline_at<Kernel>(memory)};
+}
+
+template <class Kernel>
+TILE_DEVICE void consume(const typename Kernel::Parameters& parameters, Thread thread) {
     using Promotion = typename Kernel::Promotion;
     using Epilogue = typename Kernel::Epilogue;
     using Widths = typename Kernel::Widths;
     using Tile = typename Kernel::Stores::Tile;
-    typename Kernel::Mainloop mainloop{typename Kernel::KBlock(parameters, thread), pipeline};
+    auto mainloop = mainloop_of<Kernel>(parameters, thread);
     typename Kernel::Stores stores(parameters.epilogue);
     typename Kernel::PingPong ping_pong;
     Intervals<Promotion> intervals;
@@ -137,8 +152,7 @@ TILE_DEVICE void warp_specialised_gemm(const typename Kernel::Parameters& parame
     if constexpr (constexpr int COUNT = Kernel::Mainloop::NAMED_REGISTERS; COUNT > 0) declare_named_registers<COUNT>();
     const Thread thread = Thread::with_uniform_warp();
     const Thread producer{thread.index - 32 * CONSUMER_WARPS, thread.warp - CONSUMER_WARPS};
-    const typename Kernel::Pipeline pipeline(shared_memory() + Kernel::STAGES_AT,
-                                             shared_memory() + Kernel::BARRIERS_AT);
+    const auto pipeline = pipeline_at<Kernel>(shared_memory());
     if (thread.index == 0) {
         // What lies outside the operands is not loaded, and no stored result depends on it.
         allow_unwritten_reads(shared_memory() + Kernel::STAGES_AT, pipeline.BYTES);
@@ -152,7 +166,7 @@ TILE_DEVICE void warp_specialised_gemm(const typename Kernel::Parameters& parame
         if (COPYING_THREADS<Kernel> > 0 || producer.warp == 0) produce<Kernel>(parameters, pipeline, producer);
     } else {
         if constexpr (Kernel::PRODUCER_REGISTERS > 0) claim_registers<Kernel::CONSUMER_REGISTERS>();
-        consume<Kernel>(parameters, pipeline, thread);
+        consume<Kernel>(parameters, thread);
     }
 }
 

@@ -19,7 +19,8 @@ const BOX_BYTES: f64 = 128.0;
 #[allow(missing_docs)]
 pub struct Model {
     pub formula: Formula,
-    pub correction: Correction,
+    /// The first is for all families but those of f64, which meet other limits.
+    pub corrections: [Correction; 2],
 }
 
 /// Times are in nanoseconds. Every constant is above 0.
@@ -99,13 +100,21 @@ impl Model {
         self.formula.product(work) * self.correction(work) + self.formula.copying(work.copies)
     }
 
+    /// Which of the corrections serves a family.
+    pub fn correction_of(family: usize) -> usize {
+        usize::from(family == Family::TmaF64 as usize || family == Family::MultistageF64 as usize)
+    }
+
     /// The factor by which the formula's time for the product is corrected.
     pub fn correction(&self, work: &Workload) -> f64 {
-        self.correction.logarithm(work).exp()
+        self.corrections[Self::correction_of(work.family)].logarithm(work).exp()
     }
 }
 
 impl Formula {
+    /// How many of its constants, from the first on, all families share.
+    pub const SHARED: usize = std::mem::offset_of!(Self, families) / size_of::<f64>();
+
     fn kernels(&self, family: usize) -> &Kernels {
         bytemuck::cast_ref(&self.families[family])
     }

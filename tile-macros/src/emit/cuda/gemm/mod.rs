@@ -57,6 +57,7 @@ pub(crate) fn gemm(out: &mut Writer, item: &str, plan: &GemmPlan) {
     for (number, candidate) in plan.candidates.iter().enumerate() {
         let (config, entry) = (&candidate.config, entry(item, candidate));
         let by_threads = match config.role {
+            Role::Gemm if config.is_persistent => "persistent_multistage_gemm",
             Role::Gemm => "multistage_gemm",
             Role::Gemv => "gemv",
             Role::Join => "join_slices",
@@ -112,6 +113,8 @@ fn members(out: &mut Writer, item: &str, candidate: &Candidate) {
     out.blank();
     if config.is_warp_specialised() {
         warp_specialised(out, candidate);
+    } else if config.is_persistent {
+        out.include("tile/gemm/multistage/persistent.cuh");
     } else {
         out.include("tile/gemm/multistage/schedule.cuh");
     }
@@ -137,9 +140,10 @@ fn split_k(out: &mut Writer, Candidate { config, split_k, scales, memory, .. }: 
     let Some(plan) = split_k else { return out.line("using SplitK = tile::detail::NoSplitK;") };
     out.structure("SplitKPlan", |out| {
         out.constant("AT", memory.partial_sums.offset);
+        out.constant("BARRIERS_AT", memory.split_barriers.offset);
         thread_map(out, "Map", &plan.map);
         shared_tile(out, "Slot", &plan.slot, &["Map"]);
-        out.flag("THREADS_FILL_STAGES", !scales.is_empty());
+        out.flag("THREADS_USE_STAGES", !scales.is_empty() || !config.mma.is_wgmma());
         out.constant("COLUMNS_IN_RUN", plan.columns_in_run.unwrap_or(0));
         out.constant("SPLITS", plan.warps_along_k);
         out.constant("OWNERS", config.warps() / plan.warps_along_k);
