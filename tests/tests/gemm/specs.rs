@@ -118,3 +118,19 @@ fn loads_run_on_from_one_tile_into_the_next() {
         check(&stream, &kernel, candidate.entry, Case(sizes, [1; 3], [Placing::Aligned; 3]));
     }
 }
+
+#[test]
+fn a_tile_is_persistent_only_where_its_epilogue_has_room_beside_the_stages() {
+    tile! {
+        struct Tight: Gemm {
+            a: Matrix<f16, RowMajor>, b: Matrix<f16, ColumnMajor>, d: Matrix<f32, RowMajor>,
+            threadblock_shape: [128, 128, 64], warp_shape: [64, 32, 64], stages: 3, architectures: [sm_80, sm_86],
+        }
+    }
+    let aligned = |architecture| {
+        Tight::CANDIDATES.iter().find(|it| !it.is_fallback && it.architectures.contains(&architecture)).unwrap()
+    };
+    let [roomy, tight] = [Architecture::Sm80, Architecture::Sm86].map(aligned);
+    assert!(roomy.is_persistent && !tight.is_persistent);
+    assert_ne!(roomy.entry, tight.entry);
+}

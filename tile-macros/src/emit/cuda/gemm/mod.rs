@@ -37,11 +37,13 @@ pub(crate) fn entry(item: &str, Candidate { config, .. }: &Candidate) -> String 
     };
     let alignment = if config.aligned { "" } else { "_unaligned" };
     let transposition = if config.is_transposed { "_transposed" } else { "" };
-    let cluster = match config.cluster {
+    let residence = match config.cluster {
+        // The same tile may have room to be persistent on only some architectures.
+        [1, 1] if config.is_persistent && !config.is_warp_specialised() => "_persistent".to_owned(),
         [1, 1] => String::new(),
         [down, across] => format!("_cluster{down}x{across}"),
     };
-    format!("{item}_{schedule}_{m}x{n}x{k}_{}stages{cluster}{alignment}{transposition}", config.stages)
+    format!("{item}_{schedule}_{m}x{n}x{k}_{}stages{residence}{alignment}{transposition}", config.stages)
 }
 
 /// Whether it has an f64 operator that the older GPUs lack. Those get a kernel of the same tile with another.
