@@ -153,10 +153,10 @@ fn a_missing_barrier_of_split_k_is_caught() {
     // One small tile of a long K, which a launch splits.
     let run = |from, to| Mutant::of_candidate::<Planned>(number, from, to).is_right_at::<bf16, f32>([8, 8, 8192]);
     let too_early = run("else cluster_meet();", "");
-    assert_fails(too_early, &["uses the mbarrier", "which is not initialised", "tile/gemm/split_k.cuh:"]);
+    assert_fails(too_early, &["races with", "a store", " of block ", "tile/gemm/split_k.cuh:"]);
     assert_fails(
         run("if constexpr (HAS_ASYNC_STORES) barrier_wait(barrier, 0);", ""),
-        &["a load", "races with a store", "tile/gemm/split_k.cuh:"],
+        &["a load", "races with", "a store", "tile/gemm/split_k.cuh:"],
     );
 }
 

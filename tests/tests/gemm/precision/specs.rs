@@ -3,14 +3,13 @@
 
 use std::sync::LazyLock;
 
-use tile_cuda::__private::each_candidate;
 use tile_cuda::Element;
 use tile_cuda::prelude::*;
 
 use super::placed::{self, NAN, Number};
 use super::subject::{Lines, Mode, Subject};
 use super::{bounds, exact};
-use crate::harness::{Placing, compile_every_candidate};
+use crate::harness::{Placing, compile_every_candidate, each_affordable};
 
 /// Declares each spec, as `$module::Spec`, with the tests that all must pass.
 macro_rules! subjects {
@@ -56,7 +55,7 @@ macro_rules! subjects {
                         multiply: Box::new(multiply),
                     }
                 };
-                each_candidate(&Spec::load(&device).unwrap()).into_iter().map(subject).collect()
+                each_affordable(&Spec::load(&device).unwrap(), &device.stream().unwrap()).into_iter().map(subject).collect()
             });
 
             #[test]
