@@ -152,7 +152,7 @@ fn a_missing_barrier_of_split_k_is_caught() {
     let number = Planned::CANDIDATES.iter().rposition(splits_in_clusters).unwrap();
     // One small tile of a long K, which a launch splits.
     let run = |from, to| Mutant::of_candidate::<Planned>(number, from, to).is_right_at::<bf16, f32>([8, 8, 8192]);
-    let too_early = run("else cluster_meet();", "");
+    let too_early = run("else cluster_meet();", "else __syncwarp();");
     assert_fails(too_early, &["races with", "a store", " of block ", "tile/gemm/split_k.cuh:"]);
     assert_fails(
         run("if constexpr (HAS_ASYNC_STORES) barrier_wait(barrier, 0);", ""),

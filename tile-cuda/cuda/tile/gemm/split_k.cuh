@@ -91,16 +91,13 @@ struct ClusterSplitK {
         const u32 owner = Plan::owner(thread.warp, splits), first = Plan::first_slot(thread.warp, splits);
         const u32 runs = runs_to_send<Accumulators::LENGTH / Run::LENGTH>(width);
         const SharedAddress barrier = shared_memory() + Plan::BARRIERS_AT + thread.warp * sizeof(u64);
-        if (HAS_ASYNC_STORES && owner == split) {
-            if (thread.lane() == 0) barrier_init(barrier, 1);
-            // For racecheck, which otherwise reports a race between these two.
-            __syncwarp();
-            if (thread.lane() == 0) barrier_expect(barrier, (splits - 1) * runs * 32 * sizeof(Run));
-            if (thread.lane() == 0) fence_barrier_init();
-        }
+        const bool counts_bytes = HAS_ASYNC_STORES && owner == split && thread.lane() == 0;
+        if (counts_bytes) barrier_init(barrier, 1), fence_barrier_init();
         // Every block must have finished with its stages. Only the full barrier orders threads' own accesses to them.
         if constexpr (Plan::THREADS_USE_STAGES) cluster_sync();
         else cluster_meet();
+        // Bytes may come before they are expected, since the phase also waits for this arrival.
+        if (counts_bytes) barrier_expect(barrier, (splits - 1) * runs * 32 * sizeof(Run));
         if (owner != split) {
             const u32 rank = Scheduler::first_rank(owner) + Scheduler::rank_in_group();
             Partial::each_run(first + split, thread, [&](SharedAddress address, u32 run) {
