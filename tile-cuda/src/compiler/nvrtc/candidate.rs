@@ -1,5 +1,5 @@
-//! Spares NVRTC the candidates that a text does not select. Skipping them is a sixth of its parsing, which no other
-//! compilation can overlap.
+//! Spares NVRTC the candidates that a text does not select. Skipping them is a sixth of its parsing, during which it
+//! holds a lock.
 
 use std::borrow::Cow;
 

@@ -7,6 +7,7 @@ use std::{env, fs, iter};
 
 use super::Compiled;
 use super::candidate::without_unselected;
+use super::instances::Instances;
 use super::library::Library;
 use super::platform::HOST;
 use crate::compiler::cache;
@@ -27,6 +28,7 @@ pub(super) struct Installation {
     pub(super) fingerprint: String,
     pub(super) major: u32,
     library: OnceLock<Result<Library>>,
+    instances: Instances,
 }
 
 impl Installation {
@@ -35,8 +37,8 @@ impl Installation {
     }
 
     pub(super) fn compile(&self, name: &str, text: &str, options: &[String]) -> Result<Compiled> {
-        let library = self.library()?;
-        library.compile(name, &without_unselected(text), options).map_err(|error| {
+        let (library, text) = (self.library()?, without_unselected(text));
+        self.instances.lend(library, &self.path, |instance| instance.compile(name, &text, options)).map_err(|error| {
             // Only the assembler's errors can come from an instruction that it does not know.
             if library.version >= COMPLETE || !error.to_string().contains("ptxas") {
                 return error;
@@ -98,7 +100,7 @@ fn search(folder: PathBuf, newest: u32) -> impl Iterator<Item = Installation> {
     let of_version = move |major| HOST.candidates(&folder, major).into_iter().map(move |path| (major, path));
     (OLDEST..=newest).rev().flat_map(of_version).filter_map(|(major, path)| {
         let fingerprint = cache::fingerprint(&path).ok()?;
-        Some(Installation { path, fingerprint, major, library: OnceLock::new() })
+        Some(Installation { path, fingerprint, major, library: OnceLock::new(), instances: Instances::default() })
     })
 }
 

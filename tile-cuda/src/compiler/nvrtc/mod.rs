@@ -2,6 +2,7 @@
 
 mod candidate;
 mod discovery;
+mod instances;
 mod library;
 mod platform;
 

@@ -67,7 +67,7 @@ impl LoadedGemm {
         let architecture = device.architecture();
         let is_planned = |(_, candidate): &(usize, &GemmCandidate)| candidate.architectures.contains(&architecture);
         let mut planned: Vec<_> = candidates.iter().enumerate().filter(is_planned).collect();
-        // They compile side by side, but NVRTC parses only one at a time. So those that then take longest go first.
+        // They compile side by side, but wait for processors and for NVRTC's parser. So the slowest go first.
         planned.sort_by_key(|(_, it)| Reverse((it.family == Family::Unaligned, it.tile[0] * it.tile[1])));
         let load = |(number, candidate)| {
             Ok((number, Configuration::all_of(device, name, &candidate_source(source, number), candidate)?))
