@@ -15,5 +15,6 @@ mod precision;
 mod realign;
 mod slices;
 mod specs;
+mod thin;
 mod unpacked;
 mod weights;

@@ -84,10 +84,11 @@ impl Selector {
         }
     }
 
-    /// Beside transposed `wgmma` tiles, one of `mma.sync` is there only for a K of 0, or for interleaved operands.
+    /// Beside transposed `wgmma` tiles, one of `mma.sync` is thin, or there only for a K of 0 or interleaved operands.
     pub(super) fn demote_fallbacks(&mut self) {
-        let is_fallback =
-            |it: &Configuration| it.candidate.family == Family::Multistage && it.candidate.groups == [1, 1];
+        let is_fallback = |it: &Configuration| {
+            it.candidate.family == Family::Multistage && it.candidate.groups == [1, 1] && !it.is_thin()
+        };
         if self.configurations.iter().any(|each| each.candidate.is_transposed) {
             self.configurations.iter_mut().filter(|each| is_fallback(each)).for_each(|each| each.tier = 1);
         }
@@ -183,11 +184,12 @@ impl Selector {
         })
     }
 
-    /// Of those that suit the problem, in the lowest tier.
+    /// Of those that suit the problem, in the lowest tier and with the best fit.
     fn quickest<'a>(&self, problem: &Problem, choices: impl Iterator<Item = Choice<'a>>) -> Option<Choice<'a>> {
         let mut best = None;
         for choice in choices {
-            let cost = (choice.configuration.tier, self.nanoseconds(problem, choice) as u64);
+            let Choice { configuration, .. } = choice;
+            let cost = (configuration.tier, configuration.fit(problem), self.nanoseconds(problem, choice) as u64);
             // Most are too slow to be worth the second test, which takes a launch longer.
             if best.is_none_or(|(least, _)| cost < least) && choice.suits(problem) {
                 best = Some((cost, choice));

@@ -5,7 +5,7 @@ use std::fmt;
 use tile_core::__private::{GroupedSchedulerPlan, TileGrid, TileSchedulerPlan};
 use tile_core::__private::{MultistageParameters, Parameter, WarpSpecialisedParameters};
 
-use super::model::Workload;
+use super::model::{Family, Workload};
 use super::problem::Problem;
 use super::spec::{GemmCandidate, Loads};
 use crate::kernels::entry::{EntryPoint, EntrySource, Grid, load_entry};
@@ -24,6 +24,14 @@ pub(super) struct Configuration {
     pub(super) multiprocessors: usize,
     /// It is taken only where none of a lower tier can be, however quick the model finds it.
     pub(super) tier: u8,
+}
+
+/// Whether a rule, and not the model, decides for or against a configuration. The best comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fit {
+    Preferred,
+    Modelled,
+    Avoided,
 }
 
 impl Configuration {
@@ -58,6 +66,26 @@ impl Configuration {
     fn sizes(&self, problem: &Problem) -> ([usize; 4], usize) {
         let ([m, n, k, batches], side) = (problem.sizes(), problem.rows_side());
         if self.candidate.is_transposed { ([n, m, k, batches], 1 - side) } else { ([m, n, k, batches], side) }
+    }
+
+    /// Whether it is a tile of `mma.sync` for a long, thin D.
+    pub(super) fn is_thin(&self) -> bool {
+        let GemmCandidate { tile: [m, n, _], family, .. } = self.candidate;
+        family == Family::Multistage && m.max(n) >= 8 * m.min(n)
+    }
+
+    /// The model is not fitted to thin tiles. They win where they fill the GPU, and the other two sides are short.
+    pub(super) fn fit(&self, problem: &Problem) -> Fit {
+        /// The most tiles across D, times their k-blocks.
+        const SHORT: usize = 3;
+        if !self.is_thin() {
+            return Fit::Modelled;
+        }
+        let (sizes, tile) = (problem.sizes(), self.candidate.tile);
+        let long = usize::from(tile[1] > tile[0]);
+        let [across, k_blocks] = [1 - long, 2].map(|axis| sizes[axis].div_ceil(tile[axis]));
+        let fills = (sizes[long] / tile[long]).saturating_mul(sizes[3]) >= self.multiprocessors;
+        if fills && across.saturating_mul(k_blocks) <= SHORT { Fit::Preferred } else { Fit::Avoided }
     }
 
     /// The widths of tile that are worth comparing: the least that take the fewest tiles, the fewest waves, and one

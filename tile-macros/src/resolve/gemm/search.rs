@@ -86,6 +86,11 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
             config.most_splits = 1;
         }
     }
+    let is_plain = request.rows == Rows::Dense && !scheme.has_weights && !scheme.is_gated;
+    if may_stay && is_wgmma && has_quicker && is_plain && may_be_unaligned && scheme.summation != Summation::BlockScaled
+    {
+        configs.extend(presets::THIN.iter().filter_map(|preset| mma.configuration(&mma.fitted(preset)).ok()));
+    }
     let slices_k = configs.iter().any(|config| config.slices_k);
     // It pays where the tiles would have to split the operands, or to copy them.
     let gemv_scheme = scheme.in_registers().or(may_be_unaligned.then_some(scheme));
@@ -97,7 +102,6 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         configs.push(Planner { request: &request.unpinned(), ..mma }.join()?);
     }
     if may_be_unaligned {
-        let is_plain = request.rows == Rows::Dense && !scheme.has_weights && !scheme.is_gated;
         let skinny = presets::UNALIGNED_SKINNY.iter().filter(|_| may_vary && is_plain);
         let skinny = skinny.filter_map(|preset| mma.configuration(&mma.fitted(preset)).ok());
         let unaligned = skinny.map(|config| Configuration { slices_k, ..config }).chain([general]);
