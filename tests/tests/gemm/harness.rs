@@ -2,10 +2,13 @@
 
 use std::fmt;
 
-use tile_cuda::__private::{GemmCandidate, GemmSpec, LoadedGemm, Loads, candidate_source, compile, each_candidate};
+use tile_cuda::__private::{Family, GemmCandidate, GemmSpec, LoadedGemm, Loads};
+use tile_cuda::__private::{candidate_source, compile, each_candidate};
 use tile_cuda::cudarc_0_19::cuda_stream;
 use tile_cuda::prelude::*;
 use tile_cuda::{CudaFile, Element, HostFunction, KernelSpec, MatrixLayout, Result};
+
+use crate::specs::Product;
 
 pub(crate) trait Float: Element<Storage = Self> + Into<f32> {
     fn nearest(value: f32) -> Self;
@@ -161,11 +164,25 @@ pub(crate) fn each_affordable<S: KernelSpec<Loaded = LoadedGemm>>(
     all
 }
 
+/// Of the specs with 16-bit operands and planned shapes, only `Product` has all its `wgmma` tiles emulated, unless it
+/// [`takes_all`]. The others have the same tiles, and keep every other one.
+pub(crate) fn thinned<S: GemmSpec, K>(
+    mut kernels: Vec<(GemmCandidate, K)>,
+    stream: &Stream,
+) -> Vec<(GemmCandidate, K)> {
+    if !takes_all() && cuda_stream(stream).is_none() && S::CANDIDATES.len() > 16 && S::NAME != Product::NAME {
+        let is_wgmma = |candidate: &&GemmCandidate| candidate.family == Family::Wgmma;
+        let left_out = || S::CANDIDATES.iter().filter(is_wgmma).skip(1).step_by(2);
+        kernels.retain(|(candidate, _)| left_out().all(|other| other.entry != candidate.entry));
+    }
+    kernels
+}
+
 /// Takes every candidate on `device` through the sizes at which its own tiles, stages and alignment could go wrong.
 pub(crate) fn check_every_candidate<S: Subject>(device: &Device) {
     use Placing::{Aligned, Packed, Unaligned};
     let stream = device.stream().unwrap();
-    for (candidate, kernel) in each_affordable(&Kernel::<S>::load(device).unwrap(), &stream) {
+    for (candidate, kernel) in thinned::<S, _>(each_affordable(&Kernel::<S>::load(device).unwrap(), &stream), &stream) {
         let ([m, n, k], [down, across]) = (candidate.tile, candidate.cluster);
         let factors = if candidate.loads == Loads::Elements { Unaligned } else { Aligned };
         let (one, splits) = ([1; 3], candidate.most_splits);
@@ -199,15 +216,15 @@ pub(crate) fn takes_all() -> bool {
     std::env::var_os("TILE_TEST_ALL_ARCHITECTURES").is_some()
 }
 
-/// Unless it [`takes_all`], only for Hopper and one other architecture, and of a long list only the first candidate and
-/// every fifth. Which those are differs between specs.
+/// Unless it [`takes_all`], each for only one of its architectures, and of a long list only the first candidate and
+/// every seventh. Which those are differs between specs.
 pub(crate) fn compile_every_candidate<S: GemmSpec>() {
     let takes_all = takes_all();
     let is_picked =
-        |number: usize| S::CANDIDATES.len() <= 4 || number == 0 || (number + S::NAME.len()).is_multiple_of(5);
+        |number: usize| S::CANDIDATES.len() <= 4 || number == 0 || (number + S::NAME.len()).is_multiple_of(7);
     for (number, candidate) in S::CANDIDATES.iter().enumerate().filter(|&(number, _)| takes_all || is_picked(number)) {
         let in_turn = candidate.architectures[(number + S::NAME.len()) % candidate.architectures.len()];
-        let is_taken = |&&each: &&Architecture| takes_all || each == in_turn || each == Architecture::Sm90a;
+        let is_taken = |&&each: &&Architecture| takes_all || each == in_turn;
         for &architecture in candidate.architectures.iter().filter(is_taken) {
             let compiled = compile(S::NAME, &candidate_source(S::SOURCE, number), architecture).unwrap();
             let case = format!("{} for {architecture}:\n{}", candidate.entry, compiled.log);

@@ -8,7 +8,7 @@ use tile_cuda::cudarc_0_19::cudarc::driver::sys::{CUgraphInstantiate_flags, CUst
 use tile_cuda::prelude::*;
 use tile_cuda::{Result, Slice};
 
-use crate::harness::{Case, Placing, check};
+use crate::harness::{Case, Placing, check, each_affordable};
 use crate::specs::{Pinned, Product};
 
 fn stream() -> Stream {
@@ -59,7 +59,7 @@ fn repeated_runs_give_identical_bits() -> Result<()> {
     let on_card = stream.device().multiprocessors() > 16;
     let (runs, [m, n, k]) = if on_card { (200, [1100, 2100, 1000]) } else { (3, [140, 260, 328]) };
     let (a, b) = (stream.upload(&noise(m * k, 1))?, stream.upload(&noise(k * n, 2))?);
-    for (candidate, kernel) in each_candidate(&Product::load(stream.device())?) {
+    for (candidate, kernel) in each_affordable(&Product::load(stream.device())?, &stream) {
         let run = || {
             let mut d = stream.zeros(m * n)?;
             kernel.launch(&stream, Product { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? })?;

@@ -5,12 +5,12 @@ use tile_cuda::Result;
 use tile_cuda::prelude::*;
 
 use crate::harness::Placing::{Aligned, Packed, Unaligned};
-use crate::harness::{Case, Subject, check};
+use crate::harness::{Case, Subject, check, thinned};
 use crate::specs::{Product, Transposed};
 
 fn check_every_width<S: Subject>(takes: impl Fn(usize) -> bool) -> Result<()> {
     let stream = Device::from_env()?.stream()?;
-    let kernels = each_narrowing(&Kernel::<S>::load(stream.device())?);
+    let kernels = thinned::<S, _>(each_narrowing(&Kernel::<S>::load(stream.device())?), &stream);
     assert!(kernels.len() > 4);
     for (candidate, kernel) in kernels.into_iter().filter(|(candidate, _)| candidate.most_splits <= 2) {
         let GemmCandidate { entry, tile: [_, n, _], cluster: [_, across], min_width, width_step, .. } = candidate;

@@ -1,11 +1,11 @@
 //! Every kind of input, through every candidate of every schedule. The factors are small, so each sum is exact.
 
-use tile_cuda::__private::{GemmCandidate, LoadedGemm, Loads};
+use tile_cuda::__private::{GemmCandidate, GemmSpec, LoadedGemm, Loads};
 use tile_cuda::prelude::*;
 use tile_cuda::{ErrorKind, KernelSpec, Result};
 
 use super::laid::Laid;
-use crate::harness::{compile_every_candidate, each_affordable};
+use crate::harness::{compile_every_candidate, each_affordable, thinned};
 
 tile! {
     pub struct Linear: Gemm {
@@ -62,11 +62,12 @@ impl Case {
     }
 }
 
-fn for_every_case<S: KernelSpec<Loaded = LoadedGemm>>(
+fn for_every_case<S: KernelSpec<Loaded = LoadedGemm> + GemmSpec>(
     check: impl Fn(&Stream, &Kernel<S>, &Case, &mut fastrand::Rng) -> Result<()>,
 ) -> Result<()> {
     let (stream, mut random) = (Device::from_env()?.stream()?, fastrand::Rng::with_seed(1));
-    for (candidate, kernel) in each_affordable(&Kernel::<S>::load(stream.device())?, &stream) {
+    for (candidate, kernel) in thinned::<S, _>(each_affordable(&Kernel::<S>::load(stream.device())?, &stream), &stream)
+    {
         let [m, n, k] = candidate.tile;
         for (size, is_aligned) in [
             ([1, m + 3, n + 9, 8], true),

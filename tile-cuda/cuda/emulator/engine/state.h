@@ -20,10 +20,12 @@ struct Thread {
     // Counted through its block, and through its cluster.
     u32 index;
     u16 serial;
-    // The calls that it is within, and the offset in the kernel's code from which it last called the engine.
+    // The calls that it is within.
     CallChain calls;
-    u32 offset;
     Wait wait;
+    // The offset in the kernel's code from which it last called the engine. Next to `calls`, both would be read in one
+    // load, which stalls on the store that has just set this.
+    u32 offset;
     // Which barrier it waits at, and from which line.
     u32 barrier;
     SourceLine source;
