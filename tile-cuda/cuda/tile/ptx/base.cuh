@@ -13,6 +13,7 @@
 #define TILE_CHECK_INDEX(what, index, length, ...) void()
 
 // Opens a kernel, whose body follows in braces and sees `parameters`. `blocks` of it must fit on a multiprocessor.
+// With 0, the assembler chooses how many.
 #define TILE_KERNEL(name, Parameters, threads, blocks) \
     extern "C" __global__ void __launch_bounds__(threads, blocks) name(const __grid_constant__ Parameters parameters)
 

@@ -57,7 +57,10 @@ pub(super) fn source(entry: &str, analysed: &Analysed, variant: &Variant) -> (St
     let mut kernel = Writer::default();
     kernel.block("TILE_DEVICE void run(const Parameters& parameters)", |out| printer.kernel(out, &analysed.producer));
     out.line(format_args!("\n{}\n}}  // namespace tile::detail::lang\n", kernel.finish()));
-    out.block(format_args!("TILE_KERNEL({entry}, tile::detail::lang::Parameters, {}, 1)", variant.threads()), |out| {
+    // Asked for one block, ptxas spends registers freely. A kernel that only streams memory needs more blocks instead.
+    let only_streams = variant.products.is_empty() && variant.shared.pipelines.is_empty();
+    let (threads, blocks) = (variant.threads(), if only_streams { 0 } else { 1 });
+    out.block(format_args!("TILE_KERNEL({entry}, tile::detail::lang::Parameters, {threads}, {blocks})"), |out| {
         out.line("tile::detail::lang::run(parameters);");
     });
     (out.finish(), parameter_bytes)
