@@ -9,7 +9,7 @@ use super::model::{Family, Workload};
 use super::problem::Problem;
 use super::spec::{GemmCandidate, Loads};
 use crate::kernels::entry::{EntryPoint, EntrySource, Grid, load_entry};
-use crate::{Device, Error, ErrorKind, Result};
+use crate::{Device, ElementType, Error, ErrorKind, Result};
 
 #[derive(Clone)]
 pub(super) struct Configuration {
@@ -74,18 +74,23 @@ impl Configuration {
         family == Family::Multistage && m.max(n) >= 8 * m.min(n)
     }
 
-    /// The model is not fitted to thin tiles. They win where they fill the GPU, and the other two sides are short.
+    /// The model is not fitted to thin tiles. They win where they fill half the GPU, and D's other side and K are short.
     pub(super) fn fit(&self, problem: &Problem) -> Fit {
-        /// The most tiles across D, times their k-blocks.
-        const SHORT: usize = 3;
         if !self.is_thin() {
             return Fit::Modelled;
         }
         let (sizes, tile) = (problem.sizes(), self.candidate.tile);
         let long = usize::from(tile[1] > tile[0]);
         let [across, k_blocks] = [1 - long, 2].map(|axis| sizes[axis].div_ceil(tile[axis]));
-        let fills = (sizes[long] / tile[long]).saturating_mul(sizes[3]) >= self.multiprocessors;
-        if fills && across.saturating_mul(k_blocks) <= SHORT { Fit::Preferred } else { Fit::Avoided }
+        let is_short = match [across, k_blocks] {
+            [..=1, ..=1] => true,
+            // Hopper emulates their `mma.sync`.
+            _ if matches!(problem.element, ElementType::E4m3 | ElementType::E5m2) => false,
+            [..=1, ..=4] | [..=3, ..=1] => true,
+            _ => false,
+        };
+        let fills = (sizes[long] / tile[long]).saturating_mul(sizes[3]) >= self.multiprocessors.div_ceil(2);
+        if is_short && fills { Fit::Preferred } else { Fit::Avoided }
     }
 
     /// The widths of tile that are worth comparing: the least that take the fewest tiles, the fewest waves, and one

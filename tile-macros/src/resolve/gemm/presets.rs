@@ -286,6 +286,8 @@ pub(super) const IN_PLACE: &[Preset] = MMA.split_at(1).1;
 /// Beside `wgmma`, for a long, thin D with a short K. A warp-specialised block takes longer to finish such a tile than
 /// memory does, while several of these share a multiprocessor.
 pub(super) const THIN: &[Preset] = &[Preset::new([256, 32, 32], 2), Preset::new([32, 256, 32], 2)];
+/// Hopper emulates the fp8 `mma.sync`, with no registers for a deeper tile.
+pub(super) const THIN_FP8: &[Preset] = &[Preset::new([256, 32, 16], 2), Preset::new([32, 256, 16], 2)];
 
 /// For a few rows of A, where the time goes on reading B once.
 pub(super) const SKINNY: Preset = Preset { warps_k: 4, ..Preset::new([16, 32, 256], 4) };

@@ -19,7 +19,8 @@ type Planned<T> = Result<T, Vec<Fault>>;
 
 pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Architecture) -> Planned<Vec<Configuration>> {
     let format = scheme.format;
-    if matches!(format, Format::E4m3 | Format::E5m2) && !architecture.capabilities().fp8 {
+    let is_fp8 = matches!(format, Format::E4m3 | Format::E5m2);
+    if is_fp8 && !architecture.capabilities().fp8 {
         let message = format!("{architecture} has no tensor cores for {}; take it out of the list", scheme.element);
         return Err(vec![Fault::new("architectures", message)]);
     }
@@ -87,9 +88,10 @@ pub(super) fn choose(request: &GemmRequest, scheme: Scheme, architecture: Archit
         }
     }
     let is_plain = request.rows == Rows::Dense && !scheme.has_weights && !scheme.is_gated;
-    if may_stay && is_wgmma && has_quicker && is_plain && may_be_unaligned && scheme.summation != Summation::BlockScaled
-    {
-        configs.extend(presets::THIN.iter().filter_map(|preset| mma.configuration(&mma.fitted(preset)).ok()));
+    let has_transposed_wgmma = is_wgmma && scheme.element.bits() <= 16 && configs.iter().any(|it| it.is_transposed);
+    if may_stay && has_transposed_wgmma && is_plain && scheme.summation != Summation::BlockScaled {
+        let thin = if is_fp8 { presets::THIN_FP8 } else { presets::THIN };
+        configs.extend(thin.iter().filter_map(|preset| mma.configuration(&mma.fitted(preset)).ok()));
     }
     let slices_k = configs.iter().any(|config| config.slices_k);
     // It pays where the tiles would have to split the operands, or to copy them.
