@@ -8,7 +8,7 @@ use tile_cuda::{ErrorKind, Result};
 
 use super::harness::{Subject, check_lines};
 use super::specs::{Bits, Bytes, FastFloats, Floats, Grouped, Interleaved, Nibbles, TransposedBytes, Widened};
-use crate::harness::{Case, Placing};
+use crate::harness::{Case, Placing, launches};
 
 static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::from_env().unwrap());
 // These have many candidates, which tests that run side by side would each compile.
@@ -156,4 +156,19 @@ fn the_packing_kernels_compile_for_a_gpu_without_spills() {
         let compiled = compile(pack.kernel.entry, pack.source, Architecture::Sm90a).unwrap();
         assert_eq!((compiled.spilled_bytes(), compiled.stack_bytes()), (Some(0), Some(0)), "{}", compiled.log);
     }
+}
+
+#[test]
+fn thin_tiles_take_8_bit_floats_only_with_the_shortest_k() -> Result<()> {
+    let is_thin = |k: usize| {
+        let (m, n) = (1 << 18, 32);
+        let all = launches(|device, function| {
+            let (a, b, d) = (function.input("a", m * k)?, function.input("b", k * n)?, function.output("d", m * n)?);
+            let arguments = Floats { a: a.matrix(m, k)?, b: b.matrix(k, n)?, d: d.matrix_mut(m, n)? };
+            Floats::load(device)?.launch(function.stream(), arguments)
+        });
+        all.map(|all| all[0].contains("_mma_256x32x"))
+    };
+    assert_eq!([is_thin(32)?, is_thin(128)?], [true, false]);
+    Ok(())
 }

@@ -9,7 +9,7 @@ use super::model::{Family, Workload};
 use super::problem::Problem;
 use super::spec::{GemmCandidate, Loads};
 use crate::kernels::entry::{EntryPoint, EntrySource, Grid, load_entry};
-use crate::{Device, ElementType, Error, ErrorKind, Result};
+use crate::{Device, Error, ErrorKind, Result};
 
 #[derive(Clone)]
 pub(super) struct Configuration {
@@ -84,8 +84,8 @@ impl Configuration {
         let [across, k_blocks] = [1 - long, 2].map(|axis| sizes[axis].div_ceil(tile[axis]));
         let is_short = match [across, k_blocks] {
             [..=1, ..=1] => true,
-            // Hopper emulates their `mma.sync`.
-            _ if matches!(problem.element, ElementType::E4m3 | ElementType::E5m2) => false,
+            // The shallow tiles are for fp8, whose `mma.sync` is too slow on Hopper to take more.
+            _ if self.candidate.multiplied_bytes < 64 => false,
             [..=1, ..=4] | [..=3, ..=1] => true,
             _ => false,
         };

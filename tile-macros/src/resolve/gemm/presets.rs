@@ -103,6 +103,7 @@ pub(super) fn of(
         (_, Format::F64, Products::Gaussian) => GAUSSIAN,
         (_, Format::F64, _) => COMPLEX_F64,
         _ if scheme.summation == Summation::BlockScaled => SCALED_MMA,
+        _ if scheme.element.bits() == 16 && rows == Rows::Dense && !scheme.is_gated => MMA_16_BITS,
         _ => MMA,
     }
 }
@@ -259,6 +260,15 @@ const TMA_GAUSSIAN: &[Preset] = &[
 ];
 
 const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
+
+/// These tiles cannot narrow, so two more sizes fill a last wave better. Six others that were timed add little.
+const MMA_16_BITS: &[Preset] = &[
+    Preset::new([128, 256, 64], 3),
+    Preset::new([128, 128, 32], 3),
+    Preset::new([96, 128, 64], 3),
+    Preset::new([64, 128, 64], 4),
+    Preset::new([64, 64, 32], 4),
+];
 
 /// A larger tile has no registers left for its scales.
 const SCALED_MMA: &[Preset] = &[Preset::new([128, 64, 64], 3), Preset::new([64, 64, 64], 4)];
