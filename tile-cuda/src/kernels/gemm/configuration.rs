@@ -83,7 +83,7 @@ impl Configuration {
         let long = usize::from(tile[1] > tile[0]);
         let [across, k_blocks] = [1 - long, 2].map(|axis| sizes[axis].div_ceil(tile[axis]));
         let is_short = match [across, k_blocks] {
-            [..=1, ..=1] => true,
+            [..=2, ..=1] => true,
             // The shallow tiles are for fp8, whose `mma.sync` is too slow on Hopper to take more.
             _ if self.candidate.multiplied_bytes < 64 => false,
             [..=1, ..=4] | [..=3, ..=1] => true,
