@@ -216,12 +216,15 @@ pub(crate) fn takes_all() -> bool {
     std::env::var_os("TILE_TEST_ALL_ARCHITECTURES").is_some()
 }
 
-/// Unless it [`takes_all`], each for only one of its architectures, and of a long list only the first candidate and
-/// every seventh. Which those are differs between specs.
+/// Unless it [`takes_all`], each for only one of its architectures, and only the first candidate and every seventh,
+/// or every other of a short list. Which those are differs between specs.
 pub(crate) fn compile_every_candidate<S: GemmSpec>() {
     let takes_all = takes_all();
-    let is_picked =
-        |number: usize| S::CANDIDATES.len() <= 4 || number == 0 || (number + S::NAME.len()).is_multiple_of(7);
+    let (step, start) = match S::CANDIDATES.len() {
+        ..=4 => (2, S::NAME.bytes().map(usize::from).sum()),
+        _ => (7, S::NAME.len()),
+    };
+    let is_picked = |number: usize| number == 0 || (start + number).is_multiple_of(step);
     for (number, candidate) in S::CANDIDATES.iter().enumerate().filter(|&(number, _)| takes_all || is_picked(number)) {
         let in_turn = candidate.architectures[(number + S::NAME.len()) % candidate.architectures.len()];
         let is_taken = |&&each: &&Architecture| takes_all || each == in_turn;

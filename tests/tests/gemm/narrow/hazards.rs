@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use tile_cuda::__private::{GemmSpec, Preparation, compile, each_candidate};
+use tile_cuda::__private::{GemmSpec, Preparation, compile};
 use tile_cuda::prelude::*;
 use tile_cuda::{ErrorKind, Result};
 
 use super::harness::{Subject, check_lines};
 use super::specs::{Bits, Bytes, FastFloats, Floats, Grouped, Interleaved, Nibbles, TransposedBytes, Widened};
-use crate::harness::{Case, Placing, launches};
+use crate::harness::{Case, Placing, each_affordable, launches};
 
 static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::from_env().unwrap());
 // These have many candidates, which tests that run side by side would each compile.
@@ -74,7 +74,7 @@ fn a_large_8_bit_product_swallows_only_the_terms_of_its_own_interval() -> Result
     let value = |step| if step == 0 { 256.0 } else { 1.0 };
     let a = stream.upload(&(0..depth).map(|step| e4m3::from_f32(value(step))).collect::<Vec<_>>())?;
     let b = stream.upload(&(0..depth).map(|step| e5m2::from_f32(value(step))).collect::<Vec<_>>())?;
-    for (candidate, kernel) in each_candidate(&FLOATS) {
+    for (candidate, kernel) in each_affordable(&FLOATS, &stream) {
         let mut d = stream.zeros(1)?;
         kernel.launch(&stream, Floats { a: a.matrix(1, depth)?, b: b.matrix(depth, 1)?, d: d.matrix_mut(1, 1)? })?;
         let lost = 65536.0 + (depth - 1) as f32 - stream.download(&d)?[0];
