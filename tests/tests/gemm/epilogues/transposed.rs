@@ -4,6 +4,8 @@ use tile_cuda::__private::each_candidate;
 use tile_cuda::Result;
 use tile_cuda::prelude::*;
 
+use crate::harness::thinned;
+
 tile! {
     struct Update: Gemm {
         a: Matrix<f16, RowMajor>, b: Matrix<f16, RowMajor>, d: Matrix<f32, RowMajor>, architectures: [sm_90a],
@@ -27,7 +29,7 @@ fn vectors_scalars_and_the_old_output_reach_their_elements() -> Result<()> {
         3.0 * sum + row as f32 + 2.0 * column as f32 + old[at]
     };
     let (expected, mut tried) = ((0..m * n).map(element).collect::<Vec<_>>(), 0);
-    for (candidate, kernel) in each_candidate(&Update::load(stream.device())?) {
+    for (candidate, kernel) in thinned::<Update, _>(each_candidate(&Update::load(stream.device())?), &stream) {
         if !candidate.is_transposed || candidate.most_splits > 1 {
             continue;
         }

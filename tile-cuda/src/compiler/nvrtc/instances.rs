@@ -46,6 +46,9 @@ impl Instances {
 
 /// The copy has a folder to itself, since NVRTC's other libraries are looked for beside it.
 fn open_copy(original: &Library, path: &Path) -> Result<Library, Box<dyn Error>> {
+    if !original.has_builtins {
+        return Err("a copy would not find the built-in headers".into());
+    }
     let folder = TempDir::with_prefix("tile-nvrtc-")?;
     let file = folder.path().join("copy");
     fs::copy(path, &file)?;

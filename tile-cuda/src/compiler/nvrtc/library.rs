@@ -24,6 +24,8 @@ pub(super) struct Library {
     pub(super) version: (c_int, c_int),
     /// The compute capabilities that it compiles for, as in `sm_90`.
     pub(super) compute_capabilities: Vec<u32>,
+    /// Whether the library of its built-in headers lay beside it, and is open.
+    pub(super) has_builtins: bool,
     create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
     compile: unsafe extern "C" fn(Program, c_int, Strings) -> Status,
     destroy: unsafe extern "C" fn(*mut Program) -> Status,
@@ -82,6 +84,7 @@ impl Library {
                 description: format!("NVRTC {major}.{minor} at {}", path.display()),
                 version: (major, minor),
                 compute_capabilities,
+                has_builtins: builtins.is_some(),
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
                 destroy: *library.get("nvrtcDestroyProgram")?,
