@@ -178,7 +178,8 @@ pub(crate) fn thinned<S: GemmSpec, K>(
     kernels
 }
 
-/// Takes every candidate on `device` through the sizes at which its own tiles, stages and alignment could go wrong.
+/// Takes each candidate that [`thinned`] keeps through the sizes at which its own tiles, stages and alignment could go
+/// wrong.
 pub(crate) fn check_every_candidate<S: Subject>(device: &Device) {
     use Placing::{Aligned, Packed, Unaligned};
     let stream = device.stream().unwrap();

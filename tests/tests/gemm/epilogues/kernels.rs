@@ -1,4 +1,4 @@
-//! Every kind of input, through every candidate of every schedule. The factors are small, so each sum is exact.
+//! Every kind of input, through the candidates of every schedule. The factors are small, so each sum is exact.
 
 use tile_cuda::__private::{GemmCandidate, GemmSpec, LoadedGemm, Loads};
 use tile_cuda::prelude::*;

@@ -184,12 +184,13 @@ impl Selector {
         })
     }
 
-    /// Of those that suit the problem, in the lowest tier and with the best fit.
+    /// Of those that suit the problem, in the lowest tier and then with the first preference.
     fn quickest<'a>(&self, problem: &Problem, choices: impl Iterator<Item = Choice<'a>>) -> Option<Choice<'a>> {
         let mut best = None;
         for choice in choices {
             let Choice { configuration, .. } = choice;
-            let cost = (configuration.tier, configuration.fit(problem), self.nanoseconds(problem, choice) as u64);
+            let cost =
+                (configuration.tier, configuration.preference(problem), self.nanoseconds(problem, choice) as u64);
             // Most are too slow to be worth the second test, which takes a launch longer.
             if best.is_none_or(|(least, _)| cost < least) && choice.suits(problem) {
                 best = Some((cost, choice));

@@ -28,7 +28,7 @@ pub(super) struct Configuration {
 
 /// Whether a rule, and not the model, decides for or against a configuration. The best comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fit {
+pub(super) enum Preference {
     Preferred,
     Modelled,
     Avoided,
@@ -74,23 +74,24 @@ impl Configuration {
         family == Family::Multistage && m.max(n) >= 8 * m.min(n)
     }
 
-    /// The model is not fitted to thin tiles. They win where they fill half the GPU, and D's other side and K are short.
-    pub(super) fn fit(&self, problem: &Problem) -> Fit {
+    /// The model is not fitted to thin tiles. They win where they fill half the GPU, and both K and D's other side are
+    /// short.
+    pub(super) fn preference(&self, problem: &Problem) -> Preference {
         if !self.is_thin() {
-            return Fit::Modelled;
+            return Preference::Modelled;
         }
         let (sizes, tile) = (problem.sizes(), self.candidate.tile);
         let long = usize::from(tile[1] > tile[0]);
         let [across, k_blocks] = [1 - long, 2].map(|axis| sizes[axis].div_ceil(tile[axis]));
         let is_short = match [across, k_blocks] {
             [..=2, ..=1] => true,
-            // The shallow tiles are for fp8, whose `mma.sync` is too slow on Hopper to take more.
+            // Only fp8 has so shallow a tile. Hopper emulates its `mma.sync`, which loses to `wgmma` on more work.
             _ if self.candidate.multiplied_bytes < 64 => false,
             [..=1, ..=4] | [..=3, ..=1] => true,
             _ => false,
         };
         let fills = (sizes[long] / tile[long]).saturating_mul(sizes[3]) >= self.multiprocessors.div_ceil(2);
-        if is_short && fills { Fit::Preferred } else { Fit::Avoided }
+        if is_short && fills { Preference::Preferred } else { Preference::Avoided }
     }
 
     /// The widths of tile that are worth comparing: the least that take the fewest tiles, the fewest waves, and one

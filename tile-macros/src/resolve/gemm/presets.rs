@@ -261,7 +261,7 @@ const TMA_GAUSSIAN: &[Preset] = &[
 
 const MMA: &[Preset] = &[Preset::new([128, 256, 64], 3), Preset::new([128, 128, 32], 3), Preset::new([64, 64, 32], 4)];
 
-/// These tiles cannot narrow, so two more sizes fill a last wave better. Six others that were timed add little.
+/// These tiles cannot narrow, so it takes more sizes to fill a last wave. Further ones gain little.
 const MMA_16_BITS: &[Preset] = &[
     Preset::new([128, 256, 64], 3),
     Preset::new([128, 128, 32], 3),
